@@ -1,0 +1,166 @@
+// Loads and stores of float16 and bfloat16 as float lanes. Pointers need no vector alignment.
+// Loads are exact. Stores round to nearest even, and a NaN stays a NaN.
+
+#if defined(OPSMITH_KERNELS_CPU_SIMD_HALF_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSMITH_KERNELS_CPU_SIMD_HALF_INL_H_
+#undef OPSMITH_KERNELS_CPU_SIMD_HALF_INL_H_
+#else
+#define OPSMITH_KERNELS_CPU_SIMD_HALF_INL_H_
+#endif
+
+#include <opsmith/kernels/cpu/simd/math/lanes-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace opsmith::cpu::HWY_NAMESPACE {
+namespace half_detail {
+
+// Elsewhere Highway emulates float16, and its version 1.0 mishandles infinities and rounding.
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)) || \
+    (HWY_ARCH_ARM_A64 && HWY_TARGET < HWY_EMU128)
+inline constexpr bool kHasFloat16 = true;
+#else
+inline constexpr bool kHasFloat16 = false;
+#endif
+
+using math::detail::bit_pattern;
+using math::detail::Bits;
+using math::detail::to_bits;
+
+// float16 has 13 fewer mantissa bits than float, and an exponent bias that is 112 less.
+inline constexpr int kDroppedBits = 13;
+inline constexpr uint32_t kBiasDifference = 112u << 23;
+
+// Each 16-bit value in the upper half of a lane, over zeros.
+template <class D>
+HWY_INLINE Bits<D> load_upper_halves(D, const uint16_t* from) {
+  const auto narrow = hn::LoadU(hn::Rebind<uint16_t, D>(), from);
+  return hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), narrow));
+}
+
+template <class D>
+HWY_INLINE void store_upper_halves(D, Bits<D> bits, uint16_t* to) {
+  // Signed saturation is the narrowing that every target has, and these values fit.
+  const hn::Rebind<int16_t, D> di16;
+  const hn::Rebind<uint16_t, D> du16;
+  const auto halves = hn::ShiftRight<16>(hn::BitCast(hn::RebindToSigned<D>(), bits));
+  hn::StoreU(hn::BitCast(du16, hn::DemoteTo(di16, halves)), du16, to);
+}
+
+template <class D>
+HWY_INLINE void store_upper_halves(D d, Bits<D> first, Bits<D> second, uint16_t* to) {
+#if HWY_TARGET != HWY_SCALAR && !(defined(HWY_IS_BIG_ENDIAN) && HWY_IS_BIG_ENDIAN)
+  if constexpr (hn::MaxLanes(D()) >= 4) {
+    const hn::Repartition<uint16_t, D> d16;
+    hn::StoreU(hn::ConcatOdd(d16, hn::BitCast(d16, second), hn::BitCast(d16, first)), d16, to);
+    return;
+  }
+#endif
+  store_upper_halves(d, first, to);
+  store_upper_halves(d, second, to + hn::Lanes(d));
+}
+
+// Adds what makes dropping the lowest kCount bits round to nearest even.
+template <int kCount, class D>
+HWY_INLINE Bits<D> add_rounding(D d, Bits<D> bits) {
+  const auto is_odd = hn::And(hn::ShiftRight<kCount>(bits), bit_pattern(d, 1));
+  return hn::Add(hn::Add(bits, bit_pattern(d, (1u << (kCount - 1)) - 1)), is_odd);
+}
+
+// The result is in the upper half of each lane.
+template <class D>
+HWY_INLINE Bits<D> encode_bfloat16(D d, hn::Vec<D> x) {
+  // Rounding could carry a NaN's payload into its sign, or leave none of it.
+  const auto quieted = hn::IfThenElse(hn::Eq(x, x), x, hn::Set(d, __builtin_nanf("")));
+  return add_rounding<16>(d, to_bits(d, quieted));
+}
+
+// The result is in the upper half of each lane.
+template <class D>
+HWY_INLINE Bits<D> encode_float16(D d, hn::Vec<D> x) {
+  const hn::RebindToUnsigned<D> du;
+  // 2^16 comes out as the encoding of infinity.
+  const auto magnitude = hn::Min(hn::Abs(x), hn::Set(d, 0x1p16f));
+  const auto rebiased = hn::Sub(to_bits(d, magnitude), bit_pattern(d, kBiasDifference));
+  const auto normal = hn::ShiftLeft<16 - kDroppedBits>(add_rounding<kDroppedBits>(d, rebiased));
+
+  // Floats just above 1/2 are 2^-24 apart, as float16's subnormals are, so the sum rounds to one.
+  const auto subnormal = hn::ShiftLeft<16>(to_bits(d, hn::Add(magnitude, hn::Set(d, 0.5f))));
+
+  const auto is_subnormal = hn::RebindMask(du, hn::Lt(magnitude, hn::Set(d, 0x1p-14f)));
+  const auto is_number = hn::RebindMask(du, hn::Eq(x, x));
+  auto bits = hn::IfThenElse(is_subnormal, subnormal, normal);
+  bits = hn::IfThenElse(is_number, bits, bit_pattern(d, 0x7E000000));
+  return hn::Or(bits, to_bits(d, math::detail::sign_bit(d, x)));
+}
+
+// Takes the float16 in the upper half of each lane.
+template <class D>
+HWY_INLINE hn::Vec<D> decode_float16(D d, Bits<D> bits) {
+  const auto aligned = hn::ShiftRight<16 - kDroppedBits>(hn::And(bits, bit_pattern(d, 0x7FFF0000)));
+  const auto normal = hn::BitCast(d, hn::Add(aligned, bit_pattern(d, kBiasDifference)));
+
+  // Read as a normal number, a subnormal s comes out as (s + 2^-14) / 2.
+  const auto smallest_normal = hn::Set(d, 0x1p-14f);
+  const auto subnormal = hn::Sub(hn::Add(normal, normal), smallest_normal);
+  const auto not_finite = hn::Or(normal, hn::Set(d, __builtin_inff()));
+
+  auto magnitude = hn::IfThenElse(hn::Lt(normal, smallest_normal), subnormal, normal);
+  magnitude = hn::IfThenElse(hn::Lt(normal, hn::Set(d, 0x1p16f)), magnitude, not_finite);
+  return hn::CopySignToAbs(magnitude, hn::BitCast(d, bits));
+}
+
+}  // namespace half_detail
+
+template <class D>
+HWY_INLINE hn::Vec<D> load_float16(D d, const uint16_t* from) {
+  if constexpr (half_detail::kHasFloat16) {
+    const auto bits = hn::LoadU(hn::Rebind<uint16_t, D>(), from);
+    return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), bits));
+  } else {
+    return half_detail::decode_float16(d, half_detail::load_upper_halves(d, from));
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load_bfloat16(D d, const uint16_t* from) {
+  return hn::BitCast(d, half_detail::load_upper_halves(d, from));
+}
+
+template <class D>
+HWY_INLINE void store_float16([[maybe_unused]] D d, hn::Vec<D> x, uint16_t* to) {
+  if constexpr (half_detail::kHasFloat16) {
+    const hn::Rebind<uint16_t, D> d16;
+    hn::StoreU(hn::BitCast(d16, hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), x)), d16, to);
+  } else {
+    half_detail::store_upper_halves(d, half_detail::encode_float16(d, x), to);
+  }
+}
+
+template <class D>
+HWY_INLINE void store_bfloat16(D d, hn::Vec<D> x, uint16_t* to) {
+  half_detail::store_upper_halves(d, half_detail::encode_bfloat16(d, x), to);
+}
+
+// These store `first` and then `second`, and share the narrowing between them.
+
+template <class D>
+HWY_INLINE void store_float16(D d, hn::Vec<D> first, hn::Vec<D> second, uint16_t* to) {
+  using namespace half_detail;
+  if constexpr (kHasFloat16) {
+    store_float16(d, first, to);
+    store_float16(d, second, to + hn::Lanes(d));
+  } else {
+    store_upper_halves(d, encode_float16(d, first), encode_float16(d, second), to);
+  }
+}
+
+template <class D>
+HWY_INLINE void store_bfloat16(D d, hn::Vec<D> first, hn::Vec<D> second, uint16_t* to) {
+  using namespace half_detail;
+  store_upper_halves(d, encode_bfloat16(d, first), encode_bfloat16(d, second), to);
+}
+
+}  // namespace opsmith::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
