@@ -89,7 +89,7 @@ PROBLEMS = {
         lambda z: z**2 / 2,
         (0, LOG_LIMIT**2),
         3,
-        8,
+        7,
     ),
     "sinh": odd_series(mp.sinh, 1, EXP_LIMIT, 3, 5),
     "cosh": even_series(mp.cosh, EXP_LIMIT, 3, 6),
@@ -111,7 +111,9 @@ PROBLEMS = {
     ),
     "erfc_single": erfc_factor(2, 10.25, float32_terms=9),
     "erfc_double": erfc_factor(3, 27.5, float64_terms=23),
-    "erfinv": Problem(erfinv_ratio, lambda w: 1 / erfinv_ratio(w), (0, 6.25), 11, 25, centre=2),
+    "erfinv": Problem(
+        lambda w: erfinv_ratio(w) - 1, lambda w: 1 / erfinv_ratio(w), (0, 6.25), 11, 25, centre=2
+    ),
     "erfinv_tail_single": erfinv_tail(4, 3.25, float32_terms=8),
     "erfinv_tail_double": erfinv_tail(6.01, 4.25, float64_terms=28),
 }
