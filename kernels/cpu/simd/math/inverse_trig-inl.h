@@ -62,12 +62,10 @@ HWY_INLINE hn::Vec<D> atan_series(D d, hn::Vec<D> z) {
   }
 }
 
-// atan(t) for 0 <= t <= 1, or atan(1 / t) where the slope is steep.
 template <class D>
-HWY_INLINE hn::Vec<D> angle_of_slope(D d, hn::Vec<D> t, hn::Mask<D> is_steep) {
+HWY_INLINE hn::Vec<D> atan_reduced(D d, hn::Vec<D> t) {
   const auto z = hn::Mul(t, t);
-  const auto angle = hn::MulAdd(hn::Mul(t, z), atan_series(d, z), t);
-  return hn::IfThenElse(is_steep, reflect(d, 1, angle), angle);
+  return hn::MulAdd(hn::Mul(t, z), atan_series(d, z), t);
 }
 
 }  // namespace detail
@@ -94,8 +92,8 @@ HWY_INLINE hn::Vec<D> atan(D d, hn::Vec<D> x) {
   using namespace detail;
   const auto one = constant(d, 1);
   const auto slope = hn::Abs(x);
-  const auto t = hn::Div(at_most(slope, one), at_least(slope, one));
-  return hn::Or(angle_of_slope(d, t, hn::Gt(slope, one)), sign_bit(d, x));
+  const auto angle = atan_reduced(d, hn::Div(at_most(slope, one), at_least(slope, one)));
+  return hn::Or(hn::IfThenElse(hn::Gt(slope, one), reflect(d, 1, angle), angle), sign_bit(d, x));
 }
 
 template <class D>
@@ -110,8 +108,10 @@ HWY_INLINE hn::Vec<D> atan2(D d, hn::Vec<D> y, hn::Vec<D> x) {
   const auto for_equal = hn::IfThenElseZero(hn::Gt(run, hn::Zero(d)), constant(d, 1));
   t = hn::IfThenElse(hn::Eq(rise, run), for_equal, t);
 
-  const auto angle = angle_of_slope(d, t, hn::Gt(rise, run));
-  return hn::Or(hn::IfThenElse(has_sign_bit(d, x), reflect(d, 2, angle), angle), sign_bit(d, y));
+  const auto angle = atan_reduced(d, t);
+  const auto for_steep = reflect(d, 1, hn::Or(angle, sign_bit(d, x)));
+  const auto for_shallow = hn::IfThenElse(has_sign_bit(d, x), reflect(d, 2, angle), angle);
+  return hn::Or(hn::IfThenElse(hn::Gt(rise, run), for_steep, for_shallow), sign_bit(d, y));
 }
 
 }  // namespace opsmith::cpu::HWY_NAMESPACE::math
