@@ -93,8 +93,9 @@ class WorstErrors {
 template <class T>
 void check_sample(const Reference<T>& reference) {
   const bool is_exact = reference.allowed_ulps == 0;
-  int batches = is_exact ? 1 : sizeof(T) == 4 ? 4 : 2;
-  if (full_sweeps()) batches *= is_exact ? 8 : sizeof(T) == 4 ? 32 : 16;
+  const int quick_batches = is_exact ? 1 : 4;
+  const int full_batches = is_exact ? 8 : 128;
+  const int batches = full_sweeps() ? full_batches : quick_batches;
 
   WorstErrors<T> errors(reference);
   errors.measure(special_pairs<T>());

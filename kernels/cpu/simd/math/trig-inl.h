@@ -18,7 +18,7 @@ namespace detail {
 template <class D>
 struct TrigReduction {
   Bits<D> quadrant;  // n, in the lowest bits
-  hn::Vec<D> r;
+  DoubleWord<D> r;
 };
 
 // pi / 2 in three words leaves r accurate even for the arguments nearest a multiple of it, up to
@@ -37,7 +37,7 @@ HWY_INLINE TrigReduction<D> reduce_trig(D d, hn::Vec<D> x) {
   const auto product = exact_product(d, n, hn::Neg(second));
   const auto sum = exact_sum(d, subtract_product(d, magnitude, n, first), product.high);
   const auto low = hn::NegMulAdd(n, third, hn::Add(sum.low, product.low));
-  return {to_bits(d, shifted_n), hn::Add(sum.high, low)};
+  return {to_bits(d, shifted_n), exact_sum(d, sum.high, low)};
 }
 
 // Huge arguments need hundreds of bits of pi, so they go to the C library.
@@ -74,18 +74,6 @@ HWY_INLINE hn::Vec<D> cos_series(D d, hn::Vec<D> z) {
 }
 
 template <class D>
-HWY_INLINE hn::Vec<D> sin_reduced(D d, hn::Vec<D> r) {
-  const auto z = hn::Mul(r, r);
-  return hn::MulAdd(hn::Mul(r, z), sin_series(d, z), r);
-}
-
-template <class D>
-HWY_INLINE hn::Vec<D> cos_reduced(D d, hn::Vec<D> r) {
-  const auto z = hn::Mul(r, r);
-  return hn::MulAdd(z, cos_series(d, z), constant(d, 1));
-}
-
-template <class D>
 HWY_INLINE hn::Mask<D> is_odd_quadrant(D d, Bits<D> quadrant) {
   return hn::RebindMask(d, hn::TestBit(quadrant, bit_pattern(d, 1)));
 }
@@ -93,8 +81,10 @@ HWY_INLINE hn::Mask<D> is_odd_quadrant(D d, Bits<D> quadrant) {
 // sin(quadrant pi / 2 + r).
 template <class D>
 HWY_INLINE hn::Vec<D> sin_in_quadrant(D d, Bits<D> quadrant, hn::Vec<D> r) {
-  const auto value =
-      hn::IfThenElse(is_odd_quadrant(d, quadrant), cos_reduced(d, r), sin_reduced(d, r));
+  const auto z = hn::Mul(r, r);
+  const auto sine = hn::MulAdd(hn::Mul(r, z), sin_series(d, z), r);
+  const auto cosine = hn::MulAdd(z, cos_series(d, z), constant(d, 1));
+  const auto value = hn::IfThenElse(is_odd_quadrant(d, quadrant), cosine, sine);
   return hn::Xor(value, sign_bit(d, hn::BitCast(d, hn::ShiftLeft<kLaneBits<D> - 2>(quadrant))));
 }
 
@@ -104,7 +94,7 @@ template <class D>
 HWY_INLINE hn::Vec<D> sin(D d, hn::Vec<D> x) {
   using namespace detail;
   const auto [quadrant, r] = reduce_trig(d, x);
-  const auto result = hn::Xor(sin_in_quadrant(d, quadrant, r), sign_bit(d, x));
+  const auto result = hn::Xor(sin_in_quadrant(d, quadrant, r.high), sign_bit(d, x));
   return finish_trig(d, x, result, [](double a, double) { return __builtin_sin(a); });
 }
 
@@ -112,7 +102,7 @@ template <class D>
 HWY_INLINE hn::Vec<D> cos(D d, hn::Vec<D> x) {
   using namespace detail;
   const auto [quadrant, r] = reduce_trig(d, x);
-  const auto result = sin_in_quadrant(d, hn::Add(quadrant, bit_pattern(d, 1)), r);
+  const auto result = sin_in_quadrant(d, hn::Add(quadrant, bit_pattern(d, 1)), r.high);
   return finish_trig(d, x, result, [](double a, double) { return __builtin_cos(a); });
 }
 
@@ -120,8 +110,13 @@ template <class D>
 HWY_INLINE hn::Vec<D> tan(D d, hn::Vec<D> x) {
   using namespace detail;
   const auto [quadrant, r] = reduce_trig(d, x);
-  const auto sine = sin_reduced(d, r);
-  const auto cosine = cos_reduced(d, r);
+
+  // The tangent magnifies an error in r, so here its low word counts.
+  const auto z = hn::Mul(r.high, r.high);
+  const auto sine = hn::Add(r.high, hn::MulAdd(hn::Mul(r.high, z), sin_series(d, z), r.low));
+  const auto cosine_less_one = hn::MulSub(z, cos_series(d, z), hn::Mul(r.high, r.low));
+  const auto cosine = hn::Add(cosine_less_one, constant(d, 1));
+
   const auto is_odd = is_odd_quadrant(d, quadrant);
   const auto ratio =
       hn::Div(hn::IfThenElse(is_odd, hn::Neg(cosine), sine), hn::IfThenElse(is_odd, sine, cosine));
