@@ -1,0 +1,16 @@
+# Native packages for the conda route of tools/setup. Python libraries come from pyproject.toml,
+# and PyTorch (tools/conda/torch.yml) joins only when a command needs it.
+name: opsmith
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pip
+  - pkg-config
+  - libhwy>=1.0.3
+  - openblas=*=*openmp*
+  - dlpack
+  - gtest
+  - gmock
+  - benchmark

@@ -1,0 +1,34 @@
+#include <opsmith/core/backend.h>
+#include <opsmith/core/device.h>
+#include <opsmith/core/error.h>
+
+#include <charconv>
+
+namespace opsmith {
+namespace {
+
+bool has_one_device(Backend backend) { return backend == Backend::Cpu || backend == Backend::Meta; }
+
+}  // namespace
+
+Device Device::parse(std::string_view text) {
+  const size_t colon = text.find(':');
+  const Backend backend = find_backend(text.substr(0, colon));
+  if (colon == std::string_view::npos) return {backend};
+
+  uint8_t index = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, status] = std::from_chars(text.data() + colon + 1, end, index);
+  const int last = has_one_device(backend) ? 0 : UINT8_MAX;
+  if (status != std::errc() || stop != end || index > last) {
+    throw ValueError("the index of device \"", text, "\" must be a number in [0, ", last, "]");
+  }
+  return {backend, index};
+}
+
+std::string to_string(Device device) {
+  if (has_one_device(device.backend())) return to_string(device.backend());
+  return detail::concat(device.backend(), ":", device.index());
+}
+
+}  // namespace opsmith

@@ -1,0 +1,206 @@
+#include <opsmith/core/backend.h>
+#include <opsmith/core/make_tensor.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+namespace opsmith {
+namespace {
+
+using detail::Storage;
+using detail::TensorImpl;
+
+/// Data up to this size shares the header's allocation.
+constexpr size_t kMaxInlineBytes = 2048;
+constexpr size_t kInlineAlignment = 16;  // malloc's
+
+bool any_named(DimnameList names) {
+  return std::ranges::any_of(names, [](Dimname name) { return name.is_named(); });
+}
+
+size_t impl_bytes(size_t rank, bool named) {
+  if (rank > kMaxRank) detail::throw_rank_too_high(rank);
+  return sizeof(TensorImpl) + rank * (2 * sizeof(int64_t) + (named ? sizeof(Dimname) : 0));
+}
+
+void* allocate_header(size_t bytes) {
+  void* block = std::malloc(bytes);
+  if (block == nullptr) throw MemoryError("cannot allocate ", bytes, " bytes on cpu");
+  return block;
+}
+
+/// The bytes from the lowest element to the end of the highest.
+size_t span_bytes(IntList sizes, IntList strides, int64_t numel, DType dtype) {
+  if (!strides.empty() && strides.size() != sizes.size()) {
+    throw ValueError("the sizes ", sizes, " need as many strides, but got ", strides);
+  }
+  int64_t span = strides.empty() || numel == 0 ? numel : 1;
+  bool overflow = false;
+  for (size_t i = 0; numel != 0 && i < strides.size(); ++i) {
+    int64_t reach = 0;
+    overflow |= strides[i] == INT64_MIN ||
+                __builtin_mul_overflow(sizes[i] - 1, std::abs(strides[i]), &reach) ||
+                __builtin_add_overflow(span, reach, &span);
+  }
+  if (overflow || __builtin_mul_overflow(span, element_size(dtype), &span)) {
+    throw ValueError("a ", dtype, " tensor of sizes ", sizes, " overflows a 64-bit count of bytes");
+  }
+  return static_cast<size_t>(span);
+}
+
+struct Header {
+  IntList sizes;
+  IntList strides;  // empty for contiguous
+  DimnameList names;
+  int64_t numel;
+  DType dtype;
+  Device device;
+  uint32_t flags;
+};
+
+[[gnu::always_inline]] inline TensorImpl* construct_impl(void* place,
+                                                         const Header& header) noexcept {
+  const size_t rank = header.sizes.size();
+  auto* impl = new (place) TensorImpl{.dtype = header.dtype,
+                                      .rank = static_cast<uint8_t>(rank),
+                                      .device = header.device,
+                                      .numel = header.numel};
+  int64_t* sizes = impl->sizes();
+  int64_t* strides = impl->strides();
+  bool contiguous = true;
+  int64_t dense = 1;
+  for (size_t i = rank; i-- > 0;) {
+    sizes[i] = header.sizes[i];
+    strides[i] = header.strides.empty() ? dense : header.strides[i];
+    contiguous &= sizes[i] == 1 || strides[i] == dense;
+    dense *= std::max<int64_t>(sizes[i], 1);
+  }
+  uint32_t flags = header.flags;
+  if (contiguous || header.numel == 0) flags |= detail::kContiguous;
+  if (detail::is_boxed(header.device.backend())) flags |= detail::kBoxedBackend;
+  if ((flags & detail::kNamed) != 0) std::ranges::copy(header.names, impl->names());
+  impl->flags.store(static_cast<uint16_t>(flags), std::memory_order_relaxed);
+  return impl;
+}
+
+/// A tensor that is no view: one allocation holds its Storage, its TensorImpl and `inline_bytes`.
+[[gnu::always_inline]] inline Tensor make_root(const Header& header, size_t inline_bytes) {
+  const bool named = (header.flags & detail::kNamed) != 0;
+  const size_t unpadded = sizeof(Storage) + impl_bytes(header.sizes.size(), named);
+  const size_t header_bytes = (unpadded + kInlineAlignment - 1) & ~(kInlineAlignment - 1);
+  auto* block = static_cast<char*>(allocate_header(header_bytes + inline_bytes));
+  auto* storage = new (block) Storage{.device = header.device};
+  TensorImpl* impl = construct_impl(storage + 1, header);
+  impl->storage = storage;
+  if (inline_bytes != 0) impl->data = block + header_bytes;
+  return Tensor(impl);
+}
+
+uint32_t name_flag(DimnameList names) { return any_named(names) ? detail::kNamed : 0; }
+
+/// True for the last holder, who needs no atomic write since nobody else can reach the count.
+bool drop_reference(std::atomic<uint32_t>& references) {
+  return references.load(std::memory_order_acquire) == 1 ||
+         references.fetch_sub(1, std::memory_order_acq_rel) == 1;
+}
+
+void release_storage(Storage* storage) noexcept {
+  if (!drop_reference(storage->references)) return;
+  if (storage->allocator != nullptr) {
+    storage->allocator->deallocate(storage->memory, storage->bytes, storage->device);
+  } else if (storage->release != nullptr) {
+    storage->release(storage->memory);
+  }
+  std::free(storage);
+}
+
+}  // namespace
+
+Tensor allocate(IntList sizes, DType dtype, Device device, IntList strides, DimnameList names) {
+  const int64_t numel = checked_numel(sizes);
+  const size_t bytes = span_bytes(sizes, strides, numel, dtype);
+  const Header header{sizes, strides, names, numel, dtype, device, name_flag(names)};
+  if (device.is_cpu() && bytes <= kMaxInlineBytes) return make_root(header, bytes);
+  if (device.is_meta()) return make_root(header, 0);
+
+  Allocator& allocator = detail::allocator_of(device.backend());
+  Tensor result = make_root(header, 0);
+  if (bytes == 0) return result;
+  void* memory = allocator.allocate(bytes, device);
+  if (memory == nullptr) {
+    throw MemoryError("cannot allocate ", bytes, " bytes on ", device, " for ", dtype, sizes);
+  }
+  Storage& storage = *result.impl().storage;
+  storage.memory = result.impl().data = memory;
+  storage.bytes = bytes;
+  storage.allocator = &allocator;
+  return result;
+}
+
+Tensor make_view(const Tensor& source, IntList sizes, IntList strides, int64_t offset,
+                 DimnameList names) {
+  constexpr uint32_t kInherited = detail::kReadOnly | detail::kMisaligned | detail::kWeight;
+  const uint32_t flags = (source.flags() & kInherited) | name_flag(names);
+  const Header header{sizes,          strides,         names, checked_numel(sizes),
+                      source.dtype(), source.device(), flags};
+  void* block = allocate_header(impl_bytes(sizes.size(), (flags & detail::kNamed) != 0));
+  TensorImpl* view = construct_impl(block, header);
+
+  TensorImpl& parent = source.impl();
+  view->data = parent.data;
+  if (parent.data != nullptr && header.numel != 0) {
+    view->data = static_cast<char*>(parent.data) + offset * element_size(parent.dtype);
+  }
+  view->storage = parent.storage;
+  view->base = parent.base != nullptr ? parent.base : &parent;
+  view->base->references.fetch_add(1, std::memory_order_relaxed);
+  return Tensor(view);
+}
+
+Tensor from_blob(void* data, IntList sizes, DType dtype, const BlobOptions& options) {
+  const int64_t numel = checked_numel(sizes);
+  span_bytes(sizes, options.strides, numel, dtype);
+  if (data == nullptr && numel != 0) {
+    throw ValueError("from_blob: data is null, but the sizes are ", sizes);
+  }
+  if (options.device.is_meta()) throw ValueError("from_blob: a tensor on meta has no data");
+  uint32_t flags = options.read_only ? detail::kReadOnly : 0;
+  if (numel != 0 && reinterpret_cast<uintptr_t>(data) % element_size(dtype) != 0) {
+    if (!options.device.is_cpu()) {
+      throw ValueError("from_blob: data on ", options.device, " must be aligned for ", dtype);
+    }
+    flags |= detail::kMisaligned;
+  }
+
+  Tensor result = make_root({sizes, options.strides, {}, numel, dtype, options.device, flags}, 0);
+  result.impl().data = data;
+  Storage& storage = *result.impl().storage;
+  storage.outside_writers.store(1, std::memory_order_relaxed);
+  storage.memory = options.context;
+  storage.release = options.release;
+  return result;
+}
+
+Tensor detail::copy_of_values(const void* values, size_t count, DType dtype, IntList sizes) {
+  const int64_t numel = checked_numel(sizes);
+  if (static_cast<size_t>(numel) != count) {
+    throw ValueError("tensor: the sizes ", sizes, " need ", numel, " values, but got ", count);
+  }
+  Tensor result = allocate(sizes, dtype);
+  if (count != 0) std::memcpy(result.impl().data, values, count * element_size(dtype));
+  return result;
+}
+
+void detail::release(TensorImpl* impl) noexcept {
+  if (!drop_reference(impl->references)) return;
+  if (TensorImpl* base = impl->base) {
+    std::free(impl);
+    release(base);  // a base is never a view, so this goes one deep
+  } else {
+    release_storage(impl->storage);
+  }
+}
+
+}  // namespace opsmith

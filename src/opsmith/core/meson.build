@@ -1,0 +1,17 @@
+library_sources += files(
+  'backend.cpp',
+  'cpu_allocator.cpp',
+  'device.cpp',
+  'dimname.cpp',
+  'dims.cpp',
+  'dlpack.cpp',
+  'dtype.cpp',
+  'error.cpp',
+  'make_tensor.cpp',
+  'overlap.cpp',
+  'parallel.cpp',
+  'print.cpp',
+  'random.cpp',
+  'tensor.cpp',
+  'text.cpp',
+)

@@ -1,0 +1,71 @@
+// What a Tensor points to. Inline code reads these, so their layout is part of the ABI.
+#pragma once
+
+#include <opsmith/core/device.h>
+#include <opsmith/core/dimname.h>
+#include <opsmith/core/dtype.h>
+
+#include <atomic>
+
+namespace opsmith {
+
+class Allocator;
+
+namespace detail {
+
+/// The memory that a tensor and its views share. It heads the allocation that holds the first
+/// tensor's TensorImpl and, for a small tensor, the data too.
+struct Storage {
+  std::atomic<uint32_t> references = 1;
+  /// Holders who can write without raising `version`: DLPack takers, or the memory's own owner.
+  std::atomic<uint32_t> outside_writers = 0;
+  /// Raised by every write through an op or mutable_data.
+  std::atomic<uint64_t> version = 0;
+
+  void* memory = nullptr;  // what to give back: the allocator's block, or `release`'s context
+  size_t bytes = 0;
+  Allocator* allocator = nullptr;
+  void (*release)(void* context) = nullptr;
+  Device device;
+};
+
+enum TensorFlag : uint16_t {
+  kUndefined = 1 << 0,
+  kRequiresGrad = 1 << 1,
+  kMisaligned = 1 << 2,    // the data is not aligned to its element size
+  kBoxedBackend = 1 << 3,  // the back end's kernels take boxed arguments
+  kWeight = 1 << 4,
+  kNamed = 1 << 5,
+  kReadOnly = 1 << 6,
+  kContiguous = 1 << 7,
+};
+
+/// An argument with any of these takes its call through the layers.
+inline constexpr uint32_t kLayerFlags = kUndefined | kRequiresGrad | kMisaligned | kBoxedBackend;
+
+/// Followed in memory by `rank` sizes, `rank` strides and, with kNamed, `rank` names. The geometry
+/// never changes, so threads share tensors without locks.
+struct TensorImpl {
+  std::atomic<uint32_t> references = 1;
+  std::atomic<uint16_t> flags = 0;
+  DType dtype = DType::Float32;
+  uint8_t rank = 0;
+  Device device;
+  void* data = nullptr;  // the element at index 0; null on meta
+  int64_t numel = 0;
+  Storage* storage = nullptr;
+  TensorImpl* base = nullptr;  // of a view: the tensor that is not one, kept alive
+
+  int64_t* sizes() { return reinterpret_cast<int64_t*>(this + 1); }
+  int64_t* strides() { return sizes() + rank; }
+  Dimname* names() { return reinterpret_cast<Dimname*>(strides() + rank); }
+};
+
+/// What default and moved-from tensors point to, so that no accessor tests for null.
+extern OPSMITH_API constinit TensorImpl undefined_tensor;
+
+/// Drops one reference.
+OPSMITH_API void release(TensorImpl* impl) noexcept;
+
+}  // namespace detail
+}  // namespace opsmith
