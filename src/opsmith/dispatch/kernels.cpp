@@ -1,0 +1,89 @@
+#include <opsmith/dispatch/kernels.h>
+#include <opsmith/dispatch/table.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+
+namespace opsmith {
+namespace {
+
+/// Kernels are shared, so that one can be replaced while another thread runs it.
+class BoxedKernels {
+ public:
+  /// A null `op` stands for the fallback.
+  void set(Backend backend, const Op* op, BoxedKernel kernel) {
+    auto shared = std::make_shared<const BoxedKernel>(std::move(kernel));
+    const std::unique_lock lock(mutex_);
+    kernels_[{backend, op}].swap(shared);
+  }
+
+  std::shared_ptr<const BoxedKernel> find(Backend backend, const Op& op) const {
+    const std::shared_lock lock(mutex_);
+    auto found = kernels_.find({backend, &op});
+    if (found == kernels_.end()) found = kernels_.find({backend, nullptr});
+    return found != kernels_.end() ? found->second : nullptr;
+  }
+
+ private:
+  mutable std::shared_mutex mutex_;
+  std::map<std::pair<Backend, const Op*>, std::shared_ptr<const BoxedKernel>> kernels_;
+};
+
+BoxedKernels& boxed_kernels() {
+  static auto& instance = *new BoxedKernels;  // ops may run after statics are destroyed
+  return instance;
+}
+
+bool is_made_of_parts(const Op& op) {
+  return op.body == Body::Composite || op.body == Body::AnyBackend;
+}
+
+void check_registration(const char* function, Backend backend, const BoxedKernel& kernel) {
+  const std::string name = to_string(backend);
+  if (!detail::is_boxed(backend)) {
+    throw ValueError(function, ": backend must come from register_backend, but is ", name);
+  }
+  if (!kernel) throw ValueError(function, ": kernel must be callable, but is empty");
+}
+
+}  // namespace
+
+void register_kernel(Backend backend, const Op& op, BoxedKernel kernel) {
+  check_registration("register_kernel", backend, kernel);
+  if (is_made_of_parts(op)) {
+    throw ValueError("register_kernel: ", qualified_name(op),
+                     " is made of other ops, so it takes no kernel; register its parts");
+  }
+  boxed_kernels().set(backend, &op, std::move(kernel));
+}
+
+void register_fallback(Backend backend, BoxedKernel kernel) {
+  check_registration("register_fallback", backend, kernel);
+  boxed_kernels().set(backend, nullptr, std::move(kernel));
+}
+
+std::vector<Backend> backends_of(const Op& op) {
+  std::vector<Backend> able = backends();
+  std::erase_if(able, [&](Backend backend) {
+    if (is_made_of_parts(op) || backend == Backend::Meta) return false;
+    if (detail::is_boxed(backend)) return boxed_kernels().find(backend, op) == nullptr;
+    return op.kernels[static_cast<size_t>(backend)] == nullptr;
+  });
+  return able;
+}
+
+void detail::check_has_boxed_kernel(const Op& op, Backend backend) {
+  if (boxed_kernels().find(backend, op) == nullptr) {
+    throw Error(qualified_name(op), " has no kernel for ", backend, "; it runs on ",
+                join(backends_of(op)));
+  }
+}
+
+void detail::run_boxed_kernel(const Call& call, Backend backend, TensorList outputs) {
+  const Op& op = *call.op;
+  (*boxed_kernels().find(backend, op))({op, {call.arguments, op.arguments.size()}, outputs});
+}
+
+}  // namespace opsmith

@@ -1,0 +1,13 @@
+library_sources += files(
+  'call.cpp',
+  'call_by_name.cpp',
+  'kernel_call.cpp',
+  'kernels.cpp',
+  'load_library.cpp',
+  'observer.cpp',
+  'op.cpp',
+  'outputs.cpp',
+  'realign.cpp',
+  'registry.cpp',
+  'value.cpp',
+)
