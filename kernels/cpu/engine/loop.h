@@ -1,0 +1,58 @@
+// The interface between the CPU engines and the vector loops that are generated from formulas.
+// Generated code parses this once for each SIMD target, so it includes nothing heavy.
+#pragma once
+
+#include <opsmith/core/export.h>
+#include <stddef.h>
+#include <stdint.h>
+
+namespace opsmith::detail {
+struct FormulaCall;
+}
+
+namespace opsmith::cpu {
+
+inline constexpr size_t kMaxLoopInputs = 16;
+inline constexpr size_t kMaxLoopScalars = 16;
+inline constexpr size_t kMaxLoopOutputs = 8;
+
+/// How a loop reaches an operand. The 16-bit forms are for float32 loops alone.
+enum class Access : uint8_t { Native, Broadcast, Float16, BFloat16 };
+
+struct LoopOperand {
+  void* data;
+  Access access;
+};
+
+/// A number in both of the forms that a loop may need.
+struct LoopScalar {
+  double real;
+  int64_t integer;
+};
+
+struct LoopArguments {
+  LoopOperand inputs[kMaxLoopInputs];
+  LoopOperand outputs[kMaxLoopOutputs];
+  LoopScalar scalars[kMaxLoopScalars];
+};
+
+/// Evaluates a formula on `count` consecutive elements, and returns its fault bits.
+using Loop = uint32_t (*)(const LoopArguments& arguments, size_t count);
+
+/// The loops of one variant of a formula. Those that its dtypes cannot need are null.
+struct Loops {
+  /// The formula on elements, by compute type. In a reduction they give one output for each
+  /// accumulator; all are null if the one accumulator takes the one input as it is.
+  Loop float32 = nullptr;
+  Loop float64 = nullptr;
+  Loop int32 = nullptr;
+  Loop int64 = nullptr;
+  /// What a reduction does with its totals, which are the inputs. Null if the total is the result.
+  Loop finish_float64 = nullptr;
+  Loop finish_int64 = nullptr;
+};
+
+/// The CPU kernel of every formula op. `variants` is the op's table for this machine's SIMD target.
+OPSMITH_API uint32_t run_formula(const detail::FormulaCall& call, const Loops* variants);
+
+}  // namespace opsmith::cpu

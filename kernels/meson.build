@@ -1,0 +1,6 @@
+subdir('common')
+subdir('composite')
+subdir('cpu/copy')
+subdir('cpu/engine')
+subdir('cpu/gemm')
+subdir('cpu/ops')

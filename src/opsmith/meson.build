@@ -1,0 +1,4 @@
+subdir('core')
+subdir('dispatch')
+subdir('infer')
+subdir('autocast')

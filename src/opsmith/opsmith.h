@@ -1,0 +1,13 @@
+// Everything that a program needs to use the built-in ops.
+#pragma once
+
+#include <opsmith/autocast/autocast.h>
+#include <opsmith/core/cpu_allocator.h>
+#include <opsmith/core/make_tensor.h>
+#include <opsmith/core/parallel.h>
+#include <opsmith/core/random.h>
+#include <opsmith/dispatch/call_by_name.h>
+#include <opsmith/dispatch/kernels.h>
+#include <opsmith/dispatch/observer.h>
+#include <opsmith/dispatch/registry.h>
+#include <opsmith/ops.h>
