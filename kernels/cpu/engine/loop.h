@@ -16,7 +16,11 @@ inline constexpr size_t kMaxLoopInputs = 16;
 inline constexpr size_t kMaxLoopScalars = 16;
 inline constexpr size_t kMaxLoopOutputs = 8;
 
-/// How a loop reaches an operand. The 16-bit forms are for float32 loops alone.
+/// Every loop advances by a number of elements that divides this.
+inline constexpr size_t kMaxLoopStep = 32;
+
+/// How a loop reaches an operand. The 16-bit forms are for float32 loops alone, and the outputs of
+/// a loop that has several are all native.
 enum class Access : uint8_t { Native, Broadcast, Float16, BFloat16 };
 
 struct LoopOperand {
@@ -36,7 +40,11 @@ struct LoopArguments {
   LoopScalar scalars[kMaxLoopScalars];
 };
 
-/// Evaluates a formula on `count` consecutive elements, and returns its fault bits.
+/// Evaluates a formula on `count` consecutive elements, at least one, and returns its fault bits.
+///
+/// A loop takes only whole steps, so a value never depends on its place. Operands shorter than
+/// kMaxLoopStep must be padded to it. Otherwise the last step moves back to end at `count`, so an
+/// output may alias an input only if `count` is a multiple of kMaxLoopStep.
 using Loop = uint32_t (*)(const LoopArguments& arguments, size_t count);
 
 /// The loops of one variant of a formula. Those that its dtypes cannot need are null.

@@ -1,0 +1,146 @@
+// The vector loop around a generated formula. See Loop in loop.h for what its callers promise.
+//
+// A formula is a struct with the constants kInputs, kScalars and kOutputs, and with
+//   template <class D>
+//   static void eval(D d, const Vec<D>* in, const Vec<D>* scalar, Vec<D>* out, uint32_t& faults);
+//
+// One loop serves every mix of broadcast and 16-bit operands. Its branches always go the same way,
+// so they cost next to nothing, while a loop for each mix would multiply the time to compile.
+
+#if defined(OPSMITH_KERNELS_CPU_ENGINE_LOOP_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSMITH_KERNELS_CPU_ENGINE_LOOP_INL_H_
+#undef OPSMITH_KERNELS_CPU_ENGINE_LOOP_INL_H_
+#else
+#define OPSMITH_KERNELS_CPU_ENGINE_LOOP_INL_H_
+#endif
+
+#include <opsmith/kernels/cpu/engine/loop.h>
+#include <opsmith/kernels/cpu/simd/half-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace opsmith::cpu::HWY_NAMESPACE {
+namespace loop_detail {
+
+template <class D>
+inline constexpr bool kIsFloat32 = hwy::IsSame<hn::TFromD<D>, float>();
+
+// Two vectors a step halve the branches and share the narrowing, but double the code. That pays
+// only for float32, and not on the targets that are a last resort.
+template <class D>
+inline constexpr bool kPairs = kIsFloat32<D> && math::detail::kHasFma;
+
+// `second` is the next vector if kPairs, and otherwise `first` again.
+template <class D>
+HWY_INLINE void load_step(D d, LoopOperand input, size_t index, hn::Vec<D>& first,
+                          hn::Vec<D>& second) {
+  const size_t next = kPairs<D> ? index + hn::Lanes(d) : index;
+  const auto* native = static_cast<const hn::TFromD<D>*>(input.data);
+  if (HWY_LIKELY(input.access == Access::Native)) {
+    first = hn::LoadU(d, native + index);
+    second = hn::LoadU(d, native + next);
+    return;
+  }
+  if constexpr (kIsFloat32<D>) {
+    const auto* halves = static_cast<const uint16_t*>(input.data);
+    if (input.access == Access::BFloat16) {
+      first = load_bfloat16(d, halves + index);
+      second = load_bfloat16(d, halves + next);
+      return;
+    }
+    if (input.access == Access::Float16) {
+      first = load_float16(d, halves + index);
+      second = load_float16(d, halves + next);
+      return;
+    }
+  }
+  first = second = hn::Set(d, *native);
+}
+
+template <bool kMayNarrow, class D>
+HWY_INLINE void store_step(D d, LoopOperand output, size_t index, hn::Vec<D> first,
+                           [[maybe_unused]] hn::Vec<D> second) {
+  if constexpr (kMayNarrow && kIsFloat32<D>) {
+    if (HWY_UNLIKELY(output.access != Access::Native)) {
+      auto* halves = static_cast<uint16_t*>(output.data) + index;
+      if constexpr (kPairs<D>) {
+        output.access == Access::Float16 ? store_float16(d, first, second, halves)
+                                         : store_bfloat16(d, first, second, halves);
+      } else {
+        output.access == Access::Float16 ? store_float16(d, first, halves)
+                                         : store_bfloat16(d, first, halves);
+      }
+      return;
+    }
+  }
+  auto* native = static_cast<hn::TFromD<D>*>(output.data) + index;
+  hn::StoreU(first, d, native);
+  if constexpr (kPairs<D>) hn::StoreU(second, d, native + hn::Lanes(d));
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load_scalar(D d, LoopScalar scalar) {
+  using T = hn::TFromD<D>;
+  return hn::Set(d,
+                 hwy::IsFloat<T>() ? static_cast<T>(scalar.real) : static_cast<T>(scalar.integer));
+}
+
+}  // namespace loop_detail
+
+template <class Formula, class T>
+uint32_t run_loop(const LoopArguments& arguments, size_t count) {
+  using namespace loop_detail;
+  using D = hn::ScalableTag<T>;
+  constexpr size_t kInputs = Formula::kInputs;
+  constexpr size_t kScalars = Formula::kScalars;
+  constexpr size_t kOutputs = Formula::kOutputs;
+  constexpr size_t kStep = hn::MaxLanes(D()) * (kPairs<D> ? 2 : 1);
+  static_assert(kInputs <= kMaxLoopInputs && kScalars <= kMaxLoopScalars &&
+                kOutputs <= kMaxLoopOutputs && kMaxLoopStep % kStep == 0);
+  const D d;
+
+  // Copies, since a store might change `arguments` for all that the compiler knows. The spare
+  // elements keep the arrays from being empty.
+  LoopOperand inputs[kInputs + 1];
+  LoopOperand outputs[kOutputs];
+  hn::Vec<D> scalars[kScalars + 1];
+  scalars[kScalars] = hn::Zero(d);
+#pragma GCC unroll 16
+  for (size_t k = 0; k != kInputs; ++k) {
+    inputs[k] = arguments.inputs[k];
+  }
+#pragma GCC unroll 16
+  for (size_t k = 0; k != kScalars; ++k) {
+    scalars[k] = load_scalar(d, arguments.scalars[k]);
+  }
+#pragma GCC unroll 16
+  for (size_t k = 0; k != kOutputs; ++k) {
+    outputs[k] = arguments.outputs[k];
+  }
+
+  uint32_t faults = 0;
+  const size_t last = count > kStep ? count - kStep : 0;
+  size_t start = 0;
+  do {
+    const size_t index = start < last ? start : last;
+    hn::Vec<D> in[2][kInputs + 1];
+    hn::Vec<D> out[2][kOutputs];
+    in[0][kInputs] = in[1][kInputs] = hn::Zero(d);
+#pragma GCC unroll 16
+    for (size_t k = 0; k != kInputs; ++k) {
+      load_step(d, inputs[k], index, in[0][k], in[1][k]);
+    }
+    Formula::eval(d, in[0], scalars, out[0], faults);
+    if constexpr (kPairs<D>) Formula::eval(d, in[1], scalars, out[1], faults);
+#pragma GCC unroll 16
+    for (size_t k = 0; k != kOutputs; ++k) {
+      store_step<kOutputs == 1>(d, outputs[k], index, out[0][k], out[kPairs<D> ? 1 : 0][k]);
+    }
+    start += kStep;
+  } while (start < count);
+  return faults;
+}
+
+}  // namespace opsmith::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
