@@ -26,7 +26,7 @@ def fit(function, weight, low, high, centre, terms, dtype):
 
     def residual():
         values = [mp.fdot(coefficients, row) for row in powers]
-        return weights * np.array([float(t - v) for t, v in zip(targets, values)])
+        return weights * np.array([float(t - v) for t, v in zip(targets, values, strict=True)])
 
     powers = [[x**k for k in range(terms)] for x in grid]
     for fixed in range(terms):
@@ -35,7 +35,7 @@ def fit(function, weight, low, high, centre, terms, dtype):
         matrix = chebyshev.chebvander(nodes, free - 1) * scale[:, None]
         # Corrections are solved in float64, so the first needs refining to get past its precision.
         for _ in range(3 if fixed == 0 else 1):
-            for amount, polynomial in zip(_lawson(matrix, residual()), basis):
+            for amount, polynomial in zip(_lawson(matrix, residual()), basis, strict=True):
                 for k, value in enumerate(polynomial):
                     coefficients[fixed + k] += mp.mpf(amount) * value
         coefficients[fixed] = mp.mpf(float(dtype(float(coefficients[fixed]))))
@@ -59,6 +59,6 @@ def _chebyshev_monomials(low, high, count):
     result = [[mp.mpf(1)], [offset, slope]]
     while len(result) < count:
         before, last = result[-2:]
-        columns = zip(last + [0], [0] + last, before + [0, 0])
+        columns = zip([*last, 0], [0, *last], [*before, 0, 0], strict=True)
         result.append([2 * (offset * a + slope * b) - c for a, b, c in columns])
     return result
