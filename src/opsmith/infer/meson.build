@@ -1,4 +1,5 @@
 library_sources += files(
+  'checks.cpp',
   'rules/copy.cpp',
   'rules/create.cpp',
   'rules/join.cpp',
