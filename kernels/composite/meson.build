@@ -1,1 +1,7 @@
-library_sources += files()
+library_sources += files(
+  'copy.cpp',
+  'create.cpp',
+  'reshape.cpp',
+  'tensor_methods.cpp',
+  'view.cpp',
+)

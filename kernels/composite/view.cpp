@@ -1,0 +1,78 @@
+// Views that move, narrow, drop or add a dimension.
+#include <opsmith/core/make_tensor.h>
+#include <opsmith/kernels.h>
+#include <opsmith/kernels/composite/strides.h>
+
+#include <algorithm>
+
+namespace opsmith::any {
+namespace {
+
+/// A bound of a slice, as in Python: it may count from the end, and stops at either end.
+int64_t clamp_bound(int64_t bound, int64_t size) {
+  return std::clamp<int64_t>(bound < 0 ? bound + size : bound, 0, size);
+}
+
+}  // namespace
+
+Tensor transpose(const Tensor& self, int64_t dim0, int64_t dim1) {
+  dim0 = wrap_dim(dim0, self.dim(), "dim0");
+  dim1 = wrap_dim(dim1, self.dim(), "dim1");
+  Dims sizes = self.sizes();
+  Dims strides = self.strides();
+  std::vector<Dimname> names(self.names().begin(), self.names().end());
+  if (dim0 != dim1) {
+    std::swap(sizes[dim0], sizes[dim1]);
+    std::swap(strides[dim0], strides[dim1]);
+    if (self.has_names()) std::swap(names[dim0], names[dim1]);
+  }
+  return make_view(self, sizes, strides, 0, names);
+}
+
+Tensor slice(const Tensor& self, int64_t dim, std::optional<int64_t> start,
+             std::optional<int64_t> end, int64_t step) {
+  if (self.dim() == 0) throw IndexError("self must be at least 1-d, but is 0-d");
+  dim = wrap_dim(dim, self.dim());
+  if (step <= 0) throw ValueError("step must be positive, but is ", step);
+
+  Dims sizes = self.sizes();
+  Dims strides = self.strides();
+  const int64_t first = clamp_bound(start.value_or(0), sizes[dim]);
+  const int64_t stop = clamp_bound(end.value_or(sizes[dim]), sizes[dim]);
+  const int64_t offset = distance(first, strides[dim]);
+  sizes[dim] = first < stop ? (stop - first - 1) / step + 1 : 0;
+  strides[dim] = distance(step, strides[dim]);
+  return make_view(self, sizes, strides, offset);
+}
+
+Tensor select(const Tensor& self, int64_t dim, int64_t index) {
+  if (self.dim() == 0) throw IndexError("self must be at least 1-d, but is 0-d");
+  dim = wrap_dim(dim, self.dim());
+  Dims sizes = self.sizes();
+  Dims strides = self.strides();
+  if (index < -sizes[dim] || index >= sizes[dim]) {
+    throw IndexError("index ", index, " is out of range for dim ", dim, " of self ", self.sizes());
+  }
+
+  const int64_t offset = distance(index < 0 ? index + sizes[dim] : index, strides[dim]);
+  sizes.erase(dim);
+  strides.erase(dim);
+  return make_view(self, sizes, strides, offset);
+}
+
+Tensor unsqueeze(const Tensor& self, int64_t dim) {
+  const int64_t rank = self.dim();
+  if (dim < -rank - 1 || dim > rank) {
+    throw IndexError("dim must be in [", -rank - 1, ", ", rank, "] for a ", rank,
+                     "-d tensor, but is ", dim);
+  }
+  if (dim < 0) dim += rank + 1;
+
+  Dims sizes = self.sizes();
+  Dims strides = self.strides();
+  strides.insert(dim, dim == rank ? 1 : distance(sizes[dim], strides[dim]));
+  sizes.insert(dim, 1);
+  return make_view(self, sizes, strides);
+}
+
+}  // namespace opsmith::any
