@@ -1,1 +1,7 @@
-library_sources += files()
+library_sources += files(
+  'broadcast.cpp',
+  'launch.cpp',
+  'pointwise.cpp',
+  'promotion.cpp',
+  'reduce.cpp',
+)
