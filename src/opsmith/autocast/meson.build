@@ -1,1 +1,7 @@
-library_sources += files()
+library_sources += files(
+  'autocast.cpp',
+  'cast_cache.cpp',
+  'region.cpp',
+  'report.cpp',
+  'wrapper.cpp',
+)

@@ -1,0 +1,101 @@
+#include <opsmith/autocast/cast_cache.h>
+
+#include <algorithm>
+
+namespace opsmith::detail {
+namespace {
+
+/// Looking at one weight in a sweep takes about as long as casting this many elements.
+constexpr int64_t kElementsPerVisit = 64;
+
+/// What a miss costs before its first element, in the same unit.
+constexpr int64_t kElementsPerMiss = 1024;
+
+bool has_outside_writers(const Tensor& tensor) {
+  return tensor.impl().storage->outside_writers.load(std::memory_order_acquire) != 0;
+}
+
+bool is_cacheable(const Tensor& tensor) {
+  const bool is_weight = tensor.is_weight() || (tensor.flags() & kRequiresGrad) != 0;
+  return is_weight && !has_outside_writers(tensor);
+}
+
+}  // namespace
+
+bool CastCache::Entry::is_for(const Tensor& tensor, DType dtype) const {
+  return cast.dtype() == dtype && from == tensor.dtype() && sizes == tensor.sizes() &&
+         strides == tensor.strides() && DimnameList(names) == tensor.names();
+}
+
+bool CastCache::Entry::is_intact() const {
+  return !has_outside_writers(cast) && cast.version() == cast_version;
+}
+
+bool CastCache::Weight::is_current() const {
+  return !has_outside_writers(base) && base.version() == version;
+}
+
+bool CastCache::Weight::is_alive() const {
+  return base.impl().references.load(std::memory_order_relaxed) > 1;  // views count on their base
+}
+
+CastCache::Result CastCache::cast(const Tensor& tensor, DType dtype) {
+  if (!is_cacheable(tensor)) return {tensor.to(dtype), false};
+  if (const Tensor* found = find(tensor, dtype)) return {*found, true};
+
+  sweep_if_due(tensor);
+  const uint64_t version = tensor.version();  // first, so that a write during the cast spoils it
+  Tensor made = tensor.to(dtype);
+  insert(tensor, version, made);
+  return {std::move(made), false};
+}
+
+void CastCache::clear() {
+  if (!weights_.empty()) weights_.clear();
+  elements_since_sweep_ = 0;
+}
+
+const Tensor* CastCache::find(const Tensor& tensor, DType dtype) {
+  const auto weight = weights_.find(tensor.impl().storage);
+  if (weight == weights_.end()) return nullptr;
+  if (!weight->second.is_current()) {
+    weights_.erase(weight);
+    return nullptr;
+  }
+  auto& casts = weight->second.casts;
+  const auto [first, last] = casts.equal_range(tensor.impl().data);
+  const auto found = std::find_if(
+      first, last, [&](const auto& item) { return item.second.is_for(tensor, dtype); });
+  if (found == last) return nullptr;
+  if (found->second.is_intact()) return &found->second.cast;
+  casts.erase(found);
+  return nullptr;
+}
+
+void CastCache::insert(const Tensor& tensor, uint64_t version, const Tensor& cast) {
+  const Storage* storage = tensor.impl().storage;
+  Weight& weight = weights_[storage];
+  if (!weight.base.defined() || weight.version != version) {
+    weight = {tensor.is_view() ? tensor.base() : tensor, version, {}};
+  }
+  const DimnameList names = tensor.names();
+  weight.casts.emplace(tensor.impl().data, Entry{.from = tensor.dtype(),
+                                                 .sizes = tensor.sizes(),
+                                                 .strides = tensor.strides(),
+                                                 .names = {names.begin(), names.end()},
+                                                 .cast = cast,
+                                                 .cast_version = cast.version()});
+}
+
+/// Sweeps only as often as the casts themselves pay for, so that many small weights stay linear.
+void CastCache::sweep_if_due(const Tensor& about_to_cast) {
+  const int64_t cost = static_cast<int64_t>(weights_.size()) * kElementsPerVisit;
+  elements_since_sweep_ += std::min(about_to_cast.numel(), cost) + kElementsPerMiss;
+  if (elements_since_sweep_ < cost) return;
+  elements_since_sweep_ = 0;
+  std::erase_if(weights_, [](const auto& item) {
+    return !item.second.is_alive() || !item.second.is_current();
+  });
+}
+
+}  // namespace opsmith::detail
