@@ -1,1 +1,1 @@
-library_sources += files()
+library_sources += files('blas.cpp', 'gemm.cpp', 'matmul.cpp', 'simd_gemm.cpp')

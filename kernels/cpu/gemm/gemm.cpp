@@ -1,0 +1,149 @@
+// Chooses how to compute a product, and shares it among threads.
+#include <opsmith/core/parallel.h>
+#include <opsmith/kernels/cpu/gemm/blas.h>
+#include <opsmith/kernels/cpu/gemm/gemm.h>
+#include <opsmith/kernels/cpu/gemm/simd_gemm.h>
+
+#include <algorithm>
+
+namespace opsmith::cpu {
+namespace {
+
+/// Multiply-adds that are worth waking a thread for: about 10 microseconds' worth.
+constexpr double kWorkPerThread = 1 << 19;
+
+/// Fetching an element of a factor takes about as long as this many multiply-adds.
+constexpr double kWorkPerElement = 8;
+
+/// With so few rows or columns, repacking a factor costs as much as multiplying by it.
+constexpr int64_t kSkinnySize = 16;
+
+/// Threads cut the result at multiples of this, so that they share few cache lines.
+constexpr int64_t kCutMultiple = 16;
+
+bool is_zero(Scalar scale) { return scale.to<double>() == 0; }
+
+bool is_small(const GemmGeometry& geometry) {
+  return std::max({geometry.rows(), geometry.columns(), geometry.depth()}) <= kSmallGemmSize;
+}
+
+bool suits_dots(const GemmGeometry& geometry) {
+  // Each dot product ends by adding up its lanes, which only a long one makes up for.
+  const int64_t shorter = std::min(geometry.rows(), geometry.columns());
+  return shorter <= kSkinnySize && geometry.depth() >= 32 * shorter &&
+         geometry.left().has_dense_rows() && geometry.right().has_dense_columns();
+}
+
+bool suits_blas(const GemmGeometry& geometry) {
+  return std::min({geometry.rows(), geometry.columns(), geometry.depth()}) > kSkinnySize;
+}
+
+/// The same product in the form that the methods take.
+Gemm normalized(Gemm product) {
+  GemmGeometry& geometry = product.geometry;
+  if (is_zero(product.beta)) product.addend = nullptr;
+  if (is_zero(product.alpha) || geometry.depth() == 0) {
+    geometry = geometry.cropped(geometry.rows(), geometry.columns(), 0);
+    product.alpha = 0;  // an infinite one must not turn the empty sum into NaN
+  }
+  // Vectors run along the rows of the result, so a single column is better taken as a row.
+  const MatrixLayout out = geometry.out();
+  if (!out.has_dense_rows() || (out.columns == 1 && out.has_dense_columns())) {
+    geometry = geometry.transposed();
+    std::swap(product.left, product.right);
+  }
+  return product;
+}
+
+struct Range {
+  int64_t begin;
+  int64_t size;
+};
+
+/// One of `count` nearly equal ranges that cover [0, size).
+Range share_of(int64_t size, int64_t index, int64_t count) {
+  const int64_t units = (size + kCutMultiple - 1) / kCutMultiple;
+  const auto start = [&](int64_t i) {
+    return std::min(size, (units / count * i + std::min(i, units % count)) * kCutMultiple);
+  };
+  return {start(index), start(index + 1) - start(index)};
+}
+
+/// The product that gives just these rows and columns of the result.
+Gemm part_of(const Gemm& whole, Range rows, Range columns) {
+  const GemmGeometry& geometry = whole.geometry;
+  const int64_t bytes = element_size(whole.dtype);
+  const auto advance = [&](const void* data, int64_t elements) {
+    return static_cast<const char*>(data) + elements * bytes;
+  };
+  Gemm part = whole;
+  part.geometry = geometry.cropped(rows.size, columns.size, geometry.depth());
+  part.out =
+      static_cast<char*>(whole.out) + geometry.out().offset(rows.begin, columns.begin) * bytes;
+  if (geometry.depth() > 0) {
+    part.left = advance(whole.left, geometry.left().offset(rows.begin, 0));
+    part.right = advance(whole.right, geometry.right().offset(0, columns.begin));
+  }
+  if (whole.addend != nullptr) {
+    part.addend = advance(whole.addend, geometry.addend().offset(rows.begin, columns.begin));
+  }
+  return part;
+}
+
+struct Grid {
+  int64_t rows;
+  int64_t columns;
+};
+
+/// One part of the result for each thread. A thread reads all the rows and columns of the factors
+/// that meet in its part, so the squarest parts read least.
+Grid choose_grid(const GemmGeometry& geometry) {
+  const auto rows = static_cast<double>(geometry.rows());
+  const auto columns = static_cast<double>(geometry.columns());
+  const auto depth = static_cast<double>(geometry.depth());
+  const double work =
+      rows * columns * depth + kWorkPerElement * ((rows + columns) * depth + rows * columns);
+  const auto parts =
+      static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, get_num_threads()));
+
+  const auto reads = [&](Grid grid) {
+    return rows / static_cast<double>(grid.rows) + columns / static_cast<double>(grid.columns);
+  };
+  Grid best{1, parts};
+  for (int64_t down = 2; down <= parts; ++down) {
+    const Grid grid{down, parts / down};
+    if (parts % down == 0 && reads(grid) < reads(best)) best = grid;
+  }
+  return best;
+}
+
+[[gnu::noinline]] void gemm_in_parts(const Gemm& product) {
+  // The method follows from the whole, so that the thread count cannot change a result's bits.
+  const GemmGeometry& geometry = product.geometry;
+  const GemmMethod method = suits_dots(geometry) ? GemmMethod::Dots : GemmMethod::Blocked;
+  const bool prefers_blas = suits_blas(geometry);
+
+  const Grid grid = choose_grid(geometry);
+  parallel_for(grid.rows * grid.columns, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const Range rows = share_of(geometry.rows(), index / grid.columns, grid.rows);
+      const Range columns = share_of(geometry.columns(), index % grid.columns, grid.columns);
+      if (rows.size == 0 || columns.size == 0) continue;
+      const Gemm part = part_of(product, rows, columns);
+      if (!prefers_blas || !try_blas_gemm(part)) simd_gemm(part, method);
+    }
+  });
+}
+
+}  // namespace
+
+void gemm(const Gemm& product) {
+  const Gemm normal = normalized(product);
+  if (is_small(normal.geometry)) {
+    simd_gemm(normal, GemmMethod::Small);
+  } else {
+    gemm_in_parts(normal);
+  }
+}
+
+}  // namespace opsmith::cpu

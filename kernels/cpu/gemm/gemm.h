@@ -1,0 +1,26 @@
+// The CPU's matrix product. Every op that multiplies matrices comes through here.
+#pragma once
+
+#include <opsmith/core/scalar.h>
+#include <opsmith/kernels/common/gemm_geometry.h>
+
+namespace opsmith::cpu {
+
+/// `out = beta * addend + alpha * (left @ right)`. The matrices share one dtype, which is not bool,
+/// and `out` overlaps none of the others.
+struct Gemm {
+  GemmGeometry geometry;
+  DType dtype;
+  void* out;
+  const void* left;
+  const void* right;
+  const void* addend = nullptr;  // null for none
+  Scalar alpha = 1;
+  Scalar beta = 1;
+};
+
+/// Takes any strides, and uses threads where they pay. Integers wrap; 16-bit floats are summed in
+/// float32 and rounded once. As in BLAS, what a zero `alpha` or `beta` scales is never read.
+OPSMITH_API void gemm(const Gemm& product);
+
+}  // namespace opsmith::cpu
