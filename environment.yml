@@ -14,3 +14,6 @@ dependencies:
   - gtest
   - gmock
   - benchmark
+  # PyTorch brings conda's copies of these, which would be written over pip's.
+  - jinja2
+  - numpy
