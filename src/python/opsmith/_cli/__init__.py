@@ -1,0 +1,84 @@
+"""The opsmith command. It exits with 0, with 1 if the work failed, and with 2 on a wrong use."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import commands
+from .errors import CommandError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except CommandError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # As in `opsmith ops | head`. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        print(CommandError.of(problem), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="opsmith", description="Turns a YAML schema of tensor ops into a library."
+    )
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(run: commands.Command) -> argparse.ArgumentParser:
+        command = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        command.set_defaults(run=run)
+        return command
+
+    check, gen, build = add(commands.check), add(commands.gen), add(commands.build)
+    for command in (check, gen, build):
+        command.add_argument("schema", metavar="FILE", type=Path, help="the schema")
+    for command in (gen, build):
+        command.add_argument(
+            "-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write to"
+        )
+    build.add_argument(
+        "sources", metavar="SOURCE", type=Path, nargs="*", default=[], help="hand-written C++ files"
+    )
+    build.add_argument(
+        "--portable", action="store_true", help="compile every SIMD target, for other machines too"
+    )
+    build.add_argument("-j", "--jobs", metavar="N", type=_count, help="compilers to run at once")
+    build.add_argument("-v", "--verbose", action="store_true", help="show each command")
+    build.epilog = "CXX, CXXFLAGS and LDFLAGS choose the compiler and add to its flags."
+
+    config = add(commands.config)
+    config.add_argument("--cflags", action="store_true", help="the compiler's flags")
+    config.add_argument("--libs", action="store_true", help="the linker's flags")
+    config.add_argument("--info", action="store_true", help="how opsmith was built")
+
+    ops = add(commands.ops)
+    ops.add_argument("name", metavar="NAME", nargs="?", help="such as add, or add.Tensor")
+    ops.add_argument("--library", metavar="FILE", type=Path, help="a library that was built")
+
+    if arguments[:1] == ["build"]:
+        # So that sources may also follow `-o DIR`, which a subparser does not allow.
+        return build.parse_intermixed_args(arguments[1:])
+    args = parser.parse_args(arguments)
+    if args.run is commands.config and not (args.cflags or args.libs or args.info):
+        config.error("give --cflags, --libs or --info")
+    return args
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a positive number, but got '{text}'")
+    return int(text)

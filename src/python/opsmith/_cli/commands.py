@@ -1,0 +1,82 @@
+"""One function for each command. Its docstring is its help.
+
+Each imports what it needs as it runs, since build scripts wait for `opsmith config`.
+"""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+import opsmith
+
+from .. import sysconfig
+from .errors import CommandError
+
+Command = Callable[[Namespace], None]
+
+
+def check(args: Namespace) -> None:
+    """report the mistakes in a schema"""
+    from .schema import read_schema
+
+    count = len(read_schema(args.schema).ops)
+    print(f"{args.schema}: {count} {'op' if count == 1 else 'ops'}, no mistakes")
+
+
+def gen(args: Namespace) -> None:
+    """write the sources that a schema stands for"""
+    from .._codegen import render, write_files
+    from .schema import read_schema
+
+    write_files(args.output, render(read_schema(args.schema)))
+
+
+def build(args: Namespace) -> None:
+    """make DIR/lib<namespace>.so and DIR/include/<namespace>/ops.h"""
+    from .builder import build_library
+    from .schema import read_schema
+
+    library = build_library(
+        read_schema(args.schema),
+        args.sources,
+        args.output,
+        portable=args.portable,
+        jobs=args.jobs,
+        verbose=args.verbose,
+    )
+    print(f"{library} is up to date", file=sys.stderr)
+
+
+def config(args: Namespace) -> None:
+    """print the flags that a C++ program needs"""
+    flags = sysconfig.get_compile_flags() if args.cflags else []
+    flags += sysconfig.get_link_flags() if args.libs else []
+    if flags:
+        print(*flags)
+    if args.info:
+        folders = {"include": sysconfig.get_include(), "lib": sysconfig.get_lib()}
+        for key, value in (sysconfig.get_build_info() | folders).items():
+            print(f"{key}: {', '.join(value) if isinstance(value, list | tuple) else value}")
+
+
+def ops(args: Namespace) -> None:
+    """list ops with their autocast policies and back ends"""
+    try:
+        schemas = (opsmith.load_library(args.library) if args.library else opsmith).schemas()
+    except (RuntimeError, ValueError) as error:
+        raise CommandError.of(str(error)) from None
+    if args.name is not None:
+        names = sorted({schema.name for schema in schemas})
+        schemas = [s for s in schemas if args.name in (s.name, f"{s.name}.{s.overload}")]
+        if not schemas:
+            import difflib
+
+            close = difflib.get_close_matches(args.name.partition(".")[0], names, n=1)
+            hint = f"; did you mean '{close[0]}'?" if close else ""
+            raise CommandError.of(f"there is no op named '{args.name}'{hint}")
+
+    rows = [("autocast", "back ends", "signature")]
+    rows += [(s.autocast, " ".join(s.backends), s.signature) for s in schemas]
+    policy_width, backends_width = (max(len(row[column]) for row in rows) for column in (0, 1))
+    for policy, backends, signature in rows:
+        print(f"{policy:{policy_width}}  {backends:{backends_width}}  {signature}")

@@ -1,0 +1,88 @@
+"""Where opsmith's headers and library are, and how to compile and link against them."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from . import _native
+
+__all__ = ["get_build_info", "get_compile_flags", "get_include", "get_lib", "get_link_flags"]
+
+# Not resolved: in a build folder, the package's files are links to scattered places.
+_PACKAGE = Path(__file__).absolute().parent
+
+
+def get_include() -> str:
+    """The folder that holds `opsmith/opsmith.h`."""
+    return str(_PACKAGE / "include")
+
+
+def get_lib() -> str:
+    """The folder that holds `libopsmith.so`."""
+    return str(_PACKAGE / "lib")
+
+
+def get_compile_flags() -> list[str]:
+    """The compiler's flags for C++20 code that includes opsmith. None needs quoting in a shell."""
+    # A fused multiply-add that the compiler chose would make a value depend on its place in a loop.
+    return [f"-I{_plain_package() / 'include'}", "-ffp-contract=off"]
+
+
+def get_link_flags() -> list[str]:
+    """The linker's flags, which also let the result find opsmith as it starts."""
+    lib = _plain_package() / "lib"
+    flags = []
+    # The second folder, where there is one, has Highway and the C++ runtime that Highway needs.
+    for folder in (lib, lib / "dependencies"):
+        if folder.is_dir():
+            flags += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
+    return [*flags, "-lopsmith", "-lhwy"]
+
+
+def get_build_info() -> dict[str, Any]:
+    """How this copy of opsmith was built, such as `is_cuda_build`, and what it runs on."""
+    return dict(_native.build_info())
+
+
+def _is_plain(path: Path) -> bool:
+    """Whether a path survives an unquoted `$(...)`, `-Wl,` and a run-time search path."""
+    return re.fullmatch(r"[\w./+@-]+", str(path), re.ASCII) is not None
+
+
+def _plain_package() -> Path:
+    """The package's folder, or a link to it in the user's cache if its own path is not plain."""
+    if _is_plain(_PACKAGE):
+        return _PACKAGE
+    import hashlib
+
+    link = _folder_for_links() / f"package-{hashlib.sha256(bytes(_PACKAGE)).hexdigest()[:16]}"
+    try:
+        link.symlink_to(_PACKAGE)
+    except FileExistsError:
+        if not link.samefile(_PACKAGE):
+            raise
+    return link
+
+
+def _folder_for_links() -> Path:
+    import tempfile
+
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    for folder in (
+        cache.absolute() / "opsmith",
+        Path(tempfile.gettempdir(), f"opsmith-{os.getuid()}"),
+    ):
+        if not _is_plain(folder):
+            continue
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError:
+            continue
+        # Programs load libraries through the link, so nobody else may be able to replace it.
+        if folder.lstat().st_uid == os.getuid():
+            return folder
+    raise OSError(
+        f"compiler flags cannot name {_PACKAGE}, and there is no place for a link to it: "
+        "set XDG_CACHE_HOME to a folder of your own whose path is ASCII without spaces"
+    )
