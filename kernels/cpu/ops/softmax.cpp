@@ -1,0 +1,74 @@
+// softmax: chooses between the loops for rows and for columns, and spreads them over threads.
+#include <opsmith/core/make_tensor.h>
+#include <opsmith/core/parallel.h>
+#include <opsmith/kernels.h>
+#include <opsmith/kernels/cpu/ops/softmax_loops.h>
+
+namespace opsmith::cpu {
+namespace {
+
+/// The lanes of the widest vector. A narrower strip would waste them, and part of a cache line.
+constexpr int64_t kMinStripWidth = 16;
+constexpr int64_t kMaxStripElements = int64_t{1} << 20;
+
+int64_t product(IntList sizes) {
+  int64_t result = 1;
+  for (const int64_t size : sizes) {
+    result *= size;
+  }
+  return result;
+}
+
+void along_rows(const PackedOperands& operands, int64_t rows, int64_t length) {
+  parallel_for(rows, grain_for(length),
+               [&](int64_t begin, int64_t end) { softmax_rows(operands, length, begin, end); });
+}
+
+void along_columns(const PackedOperands& operands, int64_t matrices, int64_t length,
+                   int64_t columns) {
+  // Wide strips read memory best, but each thread needs one, and scratch memory of its size.
+  ColumnStrips strips{length, columns, ColumnStrips::kMaxWidth};
+  while (strips.width > kMinStripWidth && (length > kMaxStripElements / strips.width ||
+                                           matrices * strips.per_matrix() < get_num_threads())) {
+    strips.width /= 2;
+  }
+  parallel_for(matrices * strips.per_matrix(), grain_for(length * strips.width),
+               [&](int64_t begin, int64_t end) { softmax_columns(operands, strips, begin, end); });
+}
+
+/// A few long columns would leave most lanes idle, so they are copied into rows and back.
+void along_transposed_columns(const Tensor& out, const Tensor& self, int64_t dim) {
+  const int64_t length = self.size(dim);
+  Dims other_sizes = self.sizes();
+  other_sizes.erase(dim);
+  Dims strides = dense_strides(other_sizes);
+  for (int64_t& stride : strides) {
+    stride *= length;
+  }
+  strides.insert(dim, 1);
+
+  const Tensor rows = allocate(self.sizes(), out.dtype(), kCpu, strides);
+  cpu::copy(rows, self);
+  along_rows({rows.data(), rows.mutable_data(), rows.dtype(), rows.dtype()}, rows.numel() / length,
+             length);
+  cpu::copy(out, rows);
+}
+
+}  // namespace
+
+void softmax(const Tensor& out, const Tensor& self, int64_t dim) {
+  if (self.dim() == 0) return along_rows(pack_operands(out, self), 1, 1);
+  dim = wrap_dim(dim, self.dim());
+  const int64_t outer = product(self.sizes().first(dim));
+  const int64_t length = self.sizes()[dim];
+  const int64_t inner = product(self.sizes().drop_first(dim + 1));
+  if (inner == 1) {
+    along_rows(pack_operands(out, self), outer, length);
+  } else if (inner < kMinStripWidth / 2 && length >= 4 * kMinStripWidth) {
+    along_transposed_columns(out, self, dim);
+  } else {
+    along_columns(pack_operands(out, self), outer, length, inner);
+  }
+}
+
+}  // namespace opsmith::cpu

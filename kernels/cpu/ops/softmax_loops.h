@@ -1,0 +1,26 @@
+// The vector loops of softmax.
+#pragma once
+
+#include <opsmith/kernels/cpu/ops/packed_operands.h>
+
+namespace opsmith::cpu {
+
+/// Normalises rows [begin, end) of operands with sizes [rows, length].
+void softmax_rows(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end);
+
+/// Operands with sizes [matrices, length, columns], cut into strips of neighbouring columns.
+struct ColumnStrips {
+  static constexpr int64_t kMaxWidth = 128;
+
+  int64_t length;
+  int64_t columns;
+  int64_t width;
+
+  int64_t per_matrix() const { return (columns + width - 1) / width; }
+};
+
+/// Normalises the columns of strips [begin, end). A column's result does not depend on the width.
+void softmax_columns(const PackedOperands& operands, const ColumnStrips& strips, int64_t begin,
+                     int64_t end);
+
+}  // namespace opsmith::cpu
