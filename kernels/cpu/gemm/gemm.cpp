@@ -38,17 +38,28 @@ bool suits_blas(const GemmGeometry& geometry) {
   return std::min({geometry.rows(), geometry.columns(), geometry.depth()}) > kSkinnySize;
 }
 
+bool has_ignored_addend(const Gemm& product) {
+  return product.addend != nullptr && is_zero(product.beta);
+}
+
+bool has_ignored_factors(const Gemm& product) {
+  return is_zero(product.alpha) || product.geometry.depth() == 0;
+}
+
+/// Vectors run along the rows of the result, so a single column is better taken as a row.
+bool is_better_transposed(const MatrixLayout& out) {
+  return !out.has_dense_rows() || (out.columns == 1 && out.has_dense_columns());
+}
+
 /// The same product in the form that the methods take.
 Gemm normalized(Gemm product) {
   GemmGeometry& geometry = product.geometry;
-  if (is_zero(product.beta)) product.addend = nullptr;
-  if (is_zero(product.alpha) || geometry.depth() == 0) {
+  if (has_ignored_addend(product)) product.addend = nullptr;
+  if (has_ignored_factors(product)) {
     geometry = geometry.cropped(geometry.rows(), geometry.columns(), 0);
     product.alpha = 0;  // an infinite one must not turn the empty sum into NaN
   }
-  // Vectors run along the rows of the result, so a single column is better taken as a row.
-  const MatrixLayout out = geometry.out();
-  if (!out.has_dense_rows() || (out.columns == 1 && out.has_dense_columns())) {
+  if (is_better_transposed(geometry.out())) {
     geometry = geometry.transposed();
     std::swap(product.left, product.right);
   }
@@ -117,7 +128,7 @@ Grid choose_grid(const GemmGeometry& geometry) {
   return best;
 }
 
-[[gnu::noinline]] void gemm_in_parts(const Gemm& product) {
+[[gnu::noinline]] void run_in_parts(const Gemm& product) {
   // The method follows from the whole, so that the thread count cannot change a result's bits.
   const GemmGeometry& geometry = product.geometry;
   const GemmMethod method = suits_dots(geometry) ? GemmMethod::Dots : GemmMethod::Blocked;
@@ -135,14 +146,25 @@ Grid choose_grid(const GemmGeometry& geometry) {
   });
 }
 
+void run(const Gemm& product) {
+  if (is_small(product.geometry)) {
+    simd_gemm(product, GemmMethod::Small);
+  } else {
+    run_in_parts(product);
+  }
+}
+
+[[gnu::noinline]] void run_normalized(const Gemm& product) { run(normalized(product)); }
+
 }  // namespace
 
 void gemm(const Gemm& product) {
-  const Gemm normal = normalized(product);
-  if (is_small(normal.geometry)) {
-    simd_gemm(normal, GemmMethod::Small);
+  // Copying the description would take as long as a small product does.
+  if (has_ignored_addend(product) || has_ignored_factors(product) ||
+      is_better_transposed(product.geometry.out())) {
+    run_normalized(product);
   } else {
-    gemm_in_parts(normal);
+    run(product);
   }
 }
 

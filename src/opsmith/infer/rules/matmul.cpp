@@ -1,102 +1,68 @@
 // Shape rules of the matrix products.
+#include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
 
 namespace opsmith::infer {
 namespace {
 
-/// A tensor with the name that the signature gives it.
-struct Argument {
-  const char* name;
-  const Tensor& tensor;
-};
-
-std::string to_string(Argument argument) {
-  return detail::concat(argument.name, " ", argument.tensor.sizes());
+/// Out of line, so that a small product pays only for the comparison.
+[[noreturn, gnu::noinline]] void throw_inner_sizes_differ(const char* left_name, const Tensor& left,
+                                                          const char* right_name,
+                                                          const Tensor& right, int64_t right_dim) {
+  throw ValueError("cannot multiply ", left_name, " ", left.sizes(), " by ", right_name, " ",
+                   right.sizes(), ": the inner sizes ", left.size(-1), " and ",
+                   right.size(right_dim), " differ");
 }
 
-// The throws are out of line so that a small product pays only for the comparisons.
-
-[[noreturn, gnu::noinline]] void throw_not_a_matrix(Argument argument) {
-  throw ValueError(argument.name, " must have 2 dimensions, but has sizes ",
-                   argument.tensor.sizes());
-}
-
-[[noreturn, gnu::noinline]] void throw_dtypes_differ(Argument first, Argument second) {
-  throw TypeError(first.name, " and ", second.name, " must have the same dtype, but are ",
-                  first.tensor.dtype(), " and ", second.tensor.dtype());
-}
-
-[[noreturn, gnu::noinline]] void throw_inner_sizes_differ(Argument left, Argument right) {
-  throw ValueError("cannot multiply ", left, " by ", right, ": the inner sizes ",
-                   left.tensor.size(1), " and ", right.tensor.size(0), " differ");
-}
-
-inline void check_same_dtype(Argument first, Argument second) {
-  if (first.tensor.dtype() != second.tensor.dtype()) throw_dtypes_differ(first, second);
-}
-
-inline TensorSpec product(Argument left, Argument right) {
-  if (left.tensor.dim() != 2) throw_not_a_matrix(left);
-  if (right.tensor.dim() != 2) throw_not_a_matrix(right);
-  check_same_dtype(left, right);
-  const IntList left_sizes = left.tensor.sizes();
-  const IntList right_sizes = right.tensor.sizes();
-  if (left_sizes[1] != right_sizes[0]) throw_inner_sizes_differ(left, right);
-  return {{left_sizes[0], right_sizes[1]}, left.tensor.dtype()};
-}
-
-bool broadcasts_to(IntList sizes, IntList target) {
-  if (sizes.size() > target.size()) return false;
-  const IntList trailing = target.last(sizes.size());
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    if (sizes[dim] != 1 && sizes[dim] != trailing[dim]) return false;
+inline TensorSpec product(const char* left_name, const Tensor& left, const char* right_name,
+                          const Tensor& right) {
+  check_rank(left_name, left, 2);
+  check_rank(right_name, right, 2);
+  check_same_dtype(right_name, right, left_name, left);
+  if (left.sizes()[1] != right.sizes()[0]) {
+    throw_inner_sizes_differ(left_name, left, right_name, right, 0);
   }
-  return true;
-}
-
-void check_addend(Argument addend, Argument factor, IntList product_sizes) {
-  check_same_dtype(addend, factor);
-  if (!broadcasts_to(addend.tensor.sizes(), product_sizes)) {
-    throw ValueError("cannot broadcast ", addend, " to the product's sizes ", product_sizes);
-  }
+  return {{left.sizes()[0], right.sizes()[1]}, left.dtype()};
 }
 
 void check_scale(const char* name, Scalar scale, DType dtype) {
-  if (scale.is_floating() && !is_floating(dtype)) {
+  if (is_floating(dtype)) return;
+  if (scale.is_floating()) {
     throw TypeError(name, " must be an integer for ", dtype, " tensors, but is ", scale);
   }
+  check_fits(name, scale, dtype);
 }
 
 }  // namespace
 
 TensorSpec mm(const Tensor& self, const Tensor& mat2) {
-  return product({"self", self}, {"mat2", mat2});
+  return product("self", self, "mat2", mat2);
 }
 
 TensorSpec addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, Scalar beta,
                  Scalar alpha) {
-  TensorSpec result = product({"mat1", mat1}, {"mat2", mat2});
-  check_addend({"self", self}, {"mat1", mat1}, result.sizes);
+  TensorSpec result = product("mat1", mat1, "mat2", mat2);
+  check_same_dtype("self", self, "mat1", mat1);
+  check_broadcasts_to("self", self, "the product", result.sizes);
   check_scale("beta", beta, result.dtype);
   check_scale("alpha", alpha, result.dtype);
   return result;
 }
 
 TensorSpec linear(const Tensor& input, const Tensor& weight, OptionalTensor bias) {
-  if (input.dim() == 0) throw ValueError("input must have at least 1 dimension, but has none");
-  if (weight.dim() != 1 && weight.dim() != 2) {
-    throw ValueError("weight must have 1 or 2 dimensions, but has sizes ", weight.sizes());
-  }
-  check_same_dtype({"input", input}, {"weight", weight});
+  check_min_rank("input", input, 1);
+  check_rank("weight", weight, 1, 2);
+  check_same_dtype("weight", weight, "input", input);
   if (input.sizes().back() != weight.sizes().back()) {
-    throw ValueError("cannot multiply input ", input.sizes(), " by the transpose of weight ",
-                     weight.sizes(), ": the inner sizes ", input.sizes().back(), " and ",
-                     weight.sizes().back(), " differ");
+    throw_inner_sizes_differ("input", input, "the transpose of weight", weight, -1);
   }
 
   TensorSpec result{input.sizes().drop_last(1), input.dtype()};
   result.sizes.append(weight.sizes().drop_last(1));
-  if (bias) check_addend({"bias", *bias}, {"input", input}, result.sizes);
+  if (bias) {
+    check_same_dtype("bias", *bias, "input", input);
+    check_broadcasts_to("bias", *bias, "the result", result.sizes);
+  }
   return result;
 }
 
