@@ -20,6 +20,23 @@ struct Strided {
   DType dtype;
   int64_t stride = 1;
   int64_t row_stride = 0;
+
+  /// The same layout, starting `offset` elements further on.
+  Strided advanced(int64_t offset) const {
+    using Byte = std::conditional_t<std::is_const_v<Void>, const char, char>;
+    return {static_cast<Byte*>(data) + offset * element_size(dtype), dtype, stride, row_stride};
+  }
+
+  /// The same layout, starting at this element.
+  Strided at(int64_t row, int64_t column) const {
+    return advanced(row * row_stride + column * stride);
+  }
+
+  operator Strided<const void>() const
+    requires(!std::is_const_v<Void>)
+  {
+    return {data, dtype, stride, row_stride};
+  }
 };
 
 using Source = Strided<const void>;

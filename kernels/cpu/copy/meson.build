@@ -1,1 +1,1 @@
-library_sources += files()
+library_sources += files('cast.cpp', 'convert.cpp', 'copy.cpp', 'move.cpp', 'tiling.cpp')
