@@ -1,0 +1,21 @@
+// The parts of the module, in the order in which they are added to it.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace opsmith::python {
+
+namespace nb = nanobind;
+
+void bind_errors();
+void bind_value_types(nb::module_& module);
+void bind_tensor_object(nb::module_& module);
+void bind_tensor_methods();
+void bind_indexing();
+void bind_exchange(nb::module_& module);
+void bind_function();
+void bind_library(nb::module_& module);
+void bind_autocast(nb::module_& module);
+void bind_observe(nb::module_& module);
+
+}  // namespace opsmith::python

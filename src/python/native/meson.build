@@ -1,0 +1,52 @@
+# The extension module opsmith._native.
+
+nanobind_root = run_command(
+  python,
+  '-c', 'import nanobind, os; print(os.path.dirname(nanobind.__file__))',
+  check: true,
+).stdout().strip()
+
+# The stable ABI has vectorcall from 3.12 on, so one binary serves all those versions.
+stable_abi = python.language_version().version_compare('>=3.12') ? '3.12' : ''
+
+native_module = python.extension_module(
+  '_native',
+  files(
+    'autocast.cpp',
+    'binder.cpp',
+    'convert.cpp',
+    'errors.cpp',
+    'exchange.cpp',
+    'function.cpp',
+    'help.cpp',
+    'indexing.cpp',
+    'library.cpp',
+    'module.cpp',
+    'observe.cpp',
+    'overload.cpp',
+    'tensor_methods.cpp',
+    'tensor_object.cpp',
+    'value_types.cpp',
+  ),
+  nanobind_root / 'src/nb_combined.cpp',
+  dependencies: [opsmith_dep, openblas],
+  cpp_args: [
+    '-isystem' + nanobind_root / 'include',
+    '-isystem' + nanobind_root / 'ext/robin_map/include',
+    '-DNB_DOMAIN=opsmith',
+    '-DNB_COMPACT_ASSERTIONS',
+    '-DOPSMITH_VERSION="@0@"'.format(meson.project_version()),
+    '-DOPSMITH_COMPILER="@0@ @1@"'.format(cpp.get_id(), cpp.version()),
+    '-fno-strict-aliasing',
+    '-fno-plt',
+    '-ffunction-sections',
+  ],
+  link_args: ['-Wl,--gc-sections'],
+  gnu_symbol_visibility: 'hidden',
+  override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
+  limited_api: stable_abi,
+  build_rpath: '$ORIGIN/lib',
+  install_rpath: '$ORIGIN/lib',
+  subdir: 'opsmith',
+  install: true,
+)

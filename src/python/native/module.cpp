@@ -1,0 +1,96 @@
+// The extension module opsmith._native.
+#include <opsmith/kernels/cpu/simd/targets.h>
+
+#include <cblas.h>
+#include <hwy/targets.h>
+#include <opsmith/core/parallel.h>
+#include <opsmith/core/random.h>
+#include <opsmith/dispatch/registry.h>
+
+#include <algorithm>
+
+#include "bindings.h"
+#include "convert.h"
+
+namespace opsmith::python {
+namespace {
+
+bool has_cuda_kernels() {
+  return std::ranges::any_of(detail::library().ops, [](const Op* op) {
+    return op->kernels[static_cast<size_t>(Backend::Cuda)] != nullptr;
+  });
+}
+
+nb::dict build_info() {
+  // Highway gives better targets lower bits.
+  const auto best = [](int64_t targets) { return targets & -targets; };
+  nb::list compiled;
+  for (int64_t targets = HWY_TARGETS; targets != 0; targets -= best(targets)) {
+    compiled.append(hwy::TargetName(best(targets)));
+  }
+  nb::dict info;
+  info["version"] = OPSMITH_VERSION;
+  info["abi_version"] = kAbiVersion;
+  info["compiler"] = OPSMITH_COMPILER;
+#ifdef _GLIBCXX_USE_CXX11_ABI
+  info["cxx11_abi"] = _GLIBCXX_USE_CXX11_ABI != 0;
+#else
+  info["cxx11_abi"] = nb::none();  // the flag is libstdc++'s
+#endif
+  info["is_cuda_build"] = has_cuda_kernels();
+  info["simd_targets"] = compiled;
+  info["simd_target"] = hwy::TargetName(best(hwy::SupportedTargets() & HWY_TARGETS));
+  info["blas"] = static_cast<const char*>(openblas_get_config());
+  return info;
+}
+
+void check_is_int(const char* argument, nb::handle object) {
+  if (kind_of(object) != Kind::Int) {
+    throw TypeError(argument, " must be int, but is ", describe_type(object));
+  }
+}
+
+void set_thread_count(nb::handle count) {
+  check_is_int("set_num_threads: count", count);
+  const int64_t value = to_int(count);
+  if (value != static_cast<int>(value)) {
+    throw ValueError("set_num_threads: count must fit in 32 bits, but is ", value);
+  }
+  set_num_threads(static_cast<int>(value));
+}
+
+void seed_generator(nb::handle seed) {
+  check_is_int("manual_seed: seed", seed);
+  const uint64_t low_bits = PyLong_AsUnsignedLongLongMask(seed.ptr());
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  manual_seed(low_bits);
+}
+
+void bind_settings(nb::module_& module) {
+  using namespace nb::literals;
+  module.def("build_info", build_info, "What this binary was built with, and what it chose.");
+  module.def("get_num_threads", get_num_threads, "How many threads an op may use.");
+  module.def("set_num_threads", set_thread_count, "count"_a.none(),
+             "Sets how many threads an op may use. PyTorch's own count stays as it is.");
+  module.def("manual_seed", seed_generator, "seed"_a.none(),
+             "Restarts the random ops from the low 64 bits of `seed`.");
+}
+
+}  // namespace
+}  // namespace opsmith::python
+
+NB_MODULE(_native, module) {
+  using namespace opsmith::python;
+  nb::set_leak_warnings(false);  // the classes are kept for the life of the process
+  bind_errors();
+  bind_value_types(module);
+  bind_tensor_object(module);
+  bind_tensor_methods();
+  bind_indexing();
+  bind_exchange(module);
+  bind_function();
+  bind_library(module);
+  bind_autocast(module);
+  bind_observe(module);
+  bind_settings(module);
+}

@@ -1,0 +1,78 @@
+"""Tensor ops that are generated from a schema. docs/python.md is the manual."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from . import _native, _numpy, sysconfig
+from ._autocast import autocast
+from ._library import Library, load_library, schemas
+from ._native import (
+    CastRecord,
+    CastReport,
+    Device,
+    DType,
+    MemoryFormat,
+    Region,
+    Schema,
+    Tensor,
+    autocast_dtype,
+    from_dlpack,
+    get_num_threads,
+    is_autocast_enabled,
+    manual_seed,
+    set_num_threads,
+)
+from ._observe import ObservedCall, observe
+from ._tensor import tensor
+from ._types import Number, TensorLike
+
+__version__: str = _native.build_info()["version"]
+
+bool = DType.bool
+uint8 = DType.uint8
+int8 = DType.int8
+int16 = DType.int16
+int32 = DType.int32
+int64 = DType.int64
+float16 = DType.float16
+bfloat16 = DType.bfloat16
+float32 = DType.float32
+float64 = DType.float64
+
+contiguous_format = MemoryFormat.contiguous_format
+channels_last = MemoryFormat.channels_last
+
+__all__ = [
+    "CastRecord",
+    "CastReport",
+    "DType",
+    "Device",
+    "Library",
+    "MemoryFormat",
+    "Number",
+    "ObservedCall",
+    "Region",
+    "Schema",
+    "Tensor",
+    "TensorLike",
+    "autocast",
+    "autocast_dtype",
+    "from_dlpack",
+    "get_num_threads",
+    "is_autocast_enabled",
+    "load_library",
+    "manual_seed",
+    "observe",
+    "schemas",
+    "set_num_threads",
+    "sysconfig",
+    "tensor",
+]
+
+_numpy.add_methods()
+
+if _TYPE_CHECKING:
+    from ._ops import *  # noqa: F403
+else:
+    _functions = _native.functions("opsmith")
+    globals().update(_functions)
+    __all__ += [*DType.__members__, *MemoryFormat.__members__, *_functions]

@@ -1,0 +1,75 @@
+"""Autocast regions as a context manager and a decorator."""
+
+import functools
+from collections.abc import Callable, Mapping
+from threading import get_ident
+from typing import ParamSpec, TypeVar
+
+from ._native import DType, Region
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+class autocast:  # noqa: N801
+    """A region in which each op casts its arguments as its policy says.
+
+    `dtype` is float16 or bfloat16. `overrides` gives ops other policies, as in `{"mm": "fp32"}`.
+    One object can be entered many times, and by many threads; each entry is a new region of the
+    thread that enters.
+    """
+
+    def __init__(
+        self, dtype: DType, enabled: bool = True, overrides: Mapping[str, str] | None = None
+    ) -> None:
+        if not isinstance(dtype, DType):
+            raise TypeError(
+                f"autocast: dtype must be opsmith.float16 or opsmith.bfloat16, but is {dtype!r}"
+            )
+        if not isinstance(enabled, bool):
+            raise TypeError(f"autocast: enabled must be bool, but is {enabled!r}")
+        self._dtype = dtype
+        self._enabled = enabled
+        self._overrides = dict(overrides or {})
+        if not all(isinstance(text, str) for pair in self._overrides.items() for text in pair):
+            raise TypeError(f"autocast: overrides must map str to str, but is {overrides!r}")
+        self._open: list[tuple[int, Region]] = []
+
+    def __enter__(self) -> Region:
+        region = Region(self._dtype, self._enabled)
+        try:
+            for op, policy in self._overrides.items():
+                region.set_policy(op, policy)
+        except BaseException:
+            region._end()
+            raise
+        self._open.append((get_ident(), region))
+        return region
+
+    def __exit__(self, *exception: object) -> None:
+        entries = self._open.copy()
+        # A generator may be closed by another thread than the one that ran it.
+        entry = ([entry for entry in entries if entry[0] == get_ident()] or entries)[-1]
+        self._open.remove(entry)
+        entry[1]._end()
+
+    def __call__(self, function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+        """Makes each call of `function` a region."""
+        import inspect  # slow to import, and few programs get here
+
+        if (
+            inspect.isgeneratorfunction(function)
+            or inspect.iscoroutinefunction(function)
+            or inspect.isasyncgenfunction(function)
+        ):
+            raise TypeError(
+                "autocast: the region would end before the body of a generator or coroutine runs; "
+                "use `with` inside it"
+            )
+
+        @functools.wraps(function)
+        def in_region(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+            with self:
+                return function(*args, **kwargs)
+
+        return in_region
