@@ -43,8 +43,10 @@ HWY_INLINE void transpose([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&sq
 }
 
 template <class Element>
-HWY_NOINLINE void widen_dense_columns(Matrix<const Element> from, int64_t rows, int64_t columns,
-                                      Matrix<Sum<Element>> to) {
+HWY_NOINLINE void widen_dense_columns(const Element* data, int64_t column_stride, int64_t rows,
+                                      int64_t columns, Sum<Element>* wide, int64_t wide_stride) {
+  const Matrix<const Element> from{data, 1, column_stride};
+  const Matrix<Sum<Element>> to{wide, wide_stride};
   // Larger squares save few shuffles, and leave wider edges.
   const hn::CappedTag<Sum<Element>, 8> d;
   constexpr int64_t kSize = hn::MaxLanes(d);
@@ -55,12 +57,12 @@ HWY_NOINLINE void widen_dense_columns(Matrix<const Element> from, int64_t rows, 
       hn::Vec<decltype(d)> square[kSize];
 #pragma GCC unroll 8
       for (int64_t i = 0; i < kSize; ++i) {
-        square[i] = load(d, from.data + (column + i) * from.column_stride + row);
+        square[i] = load(d, from.at(row, column + i));
       }
       transpose(d, square);
 #pragma GCC unroll 8
       for (int64_t i = 0; i < kSize; ++i) {
-        hn::StoreU(square[i], d, to.data + (row + i) * to.row_stride + column);
+        hn::StoreU(square[i], d, to.at(row + i, column));
       }
     }
   }
@@ -73,31 +75,37 @@ HWY_NOINLINE void widen_dense_columns(Matrix<const Element> from, int64_t rows, 
   }
 }
 
-/// Copies a matrix of any strides to one with dense rows.
 template <class Element>
-HWY_NOINLINE void widen(const Matrix<const Element>& source, int64_t rows, int64_t columns,
-                        Sum<Element>* to, int64_t to_stride) {
-  const Matrix<const Element> from = source;
-  if (from.column_stride != 1) {
-    if (from.row_stride == 1) return widen_dense_columns(from, rows, columns, {to, to_stride});
-    return gather(from, rows, columns, {to, to_stride});
-  }
-  if (from.row_stride == columns && to_stride == columns) {
+HWY_NOINLINE void widen_dense_rows(const Element* from, int64_t from_stride, int64_t rows,
+                                   int64_t columns, Sum<Element>* to, int64_t to_stride) {
+  if (from_stride == columns && to_stride == columns) {
     columns *= rows;
     rows = 1;
   }
   for (int64_t row = 0; row < rows; ++row) {
     for_each_vector<Sum<Element>>(columns, [&](auto d, int64_t column) HWY_ATTR {
-      hn::StoreU(load(d, from.data + row * from.row_stride + column), d,
-                 to + row * to_stride + column);
+      hn::StoreU(load(d, from + row * from_stride + column), d, to + row * to_stride + column);
     });
+  }
+}
+
+/// Copies a matrix of any strides to one with dense rows.
+template <class Element>
+HWY_INLINE void widen(Matrix<const Element> from, int64_t rows, int64_t columns, Sum<Element>* to,
+                      int64_t to_stride) {
+  if (from.column_stride == 1) {
+    widen_dense_rows(from.data, from.row_stride, rows, columns, to, to_stride);
+  } else if (from.row_stride == 1) {
+    widen_dense_columns(from.data, from.column_stride, rows, columns, to, to_stride);
+  } else {
+    gather(from, rows, columns, {to, to_stride});
   }
 }
 
 /// Widens a piece of the right factor to rows of `width`, which the inner loops can read in whole
 /// vectors. Stale values in the padding could be subnormal, and so slow.
 template <class Element>
-HWY_INLINE void widen_padded(const Matrix<const Element>& from, int64_t rows, int64_t columns,
+HWY_INLINE void widen_padded(Matrix<const Element> from, int64_t rows, int64_t columns,
                              Sum<Element>* to, int64_t width) {
   if (width != columns) __builtin_memset(to, 0, rows * width * sizeof(*to));
   widen(from, rows, columns, to, width);
@@ -112,7 +120,7 @@ HWY_INLINE hn::Vec<D> load_strided(D d, const Element* from, int64_t stride) {
   return hn::LoadU(d, lanes);
 }
 
-/// The block of the result that starts at `row` and `column`.
+/// A rectangle of the result.
 struct Block {
   int64_t row;
   int64_t column;

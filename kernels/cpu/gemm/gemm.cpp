@@ -15,6 +15,13 @@ constexpr double kWorkPerThread = 1 << 19;
 /// Fetching an element of a factor takes about as long as this many multiply-adds.
 constexpr double kWorkPerElement = 8;
 
+/// Keeping OpenBLAS to one thread makes LLVM's OpenMP break up its team, and the next parallel loop
+/// spends microseconds rebuilding it. From this size on, threads call it from inside the team.
+constexpr double kLeastBlasWork = 2 * kWorkPerThread;
+
+/// Up to this size the right factor stays in the L1 cache as it is, and one thread is enough.
+constexpr int64_t kDirectSize = 80;
+
 /// With so few rows or columns, repacking a factor costs as much as multiplying by it.
 constexpr int64_t kSkinnySize = 16;
 
@@ -23,8 +30,19 @@ constexpr int64_t kCutMultiple = 16;
 
 bool is_zero(Scalar scale) { return scale.to<double>() == 0; }
 
-bool is_small(const GemmGeometry& geometry) {
-  return std::max({geometry.rows(), geometry.columns(), geometry.depth()}) <= kSmallGemmSize;
+bool has_sizes_up_to(const GemmGeometry& geometry, int64_t limit) {
+  return geometry.depth() > 0 &&
+         std::max({geometry.rows(), geometry.columns(), geometry.depth()}) <= limit;
+}
+
+bool is_small(const GemmGeometry& geometry) { return has_sizes_up_to(geometry, kSmallGemmSize); }
+
+bool suits_direct(const Gemm& product) {
+  const GemmGeometry& geometry = product.geometry;
+  return has_sizes_up_to(geometry, kDirectSize) && element_size(product.dtype) >= 4 &&
+         geometry.columns() % kDirectGemmColumns == 0 && geometry.right().column_stride == 1 &&
+         geometry.out().column_stride == 1 && product.addend == nullptr &&
+         product.alpha.to<double>() == 1;
 }
 
 bool suits_dots(const GemmGeometry& geometry) {
@@ -35,7 +53,10 @@ bool suits_dots(const GemmGeometry& geometry) {
 }
 
 bool suits_blas(const GemmGeometry& geometry) {
-  return std::min({geometry.rows(), geometry.columns(), geometry.depth()}) > kSkinnySize;
+  const double work = static_cast<double>(geometry.rows() * geometry.columns()) *
+                      static_cast<double>(geometry.depth());
+  return work >= kLeastBlasWork &&
+         std::min({geometry.rows(), geometry.columns(), geometry.depth()}) > kSkinnySize;
 }
 
 bool has_ignored_addend(const Gemm& product) {
@@ -49,6 +70,11 @@ bool has_ignored_factors(const Gemm& product) {
 /// Vectors run along the rows of the result, so a single column is better taken as a row.
 bool is_better_transposed(const MatrixLayout& out) {
   return !out.has_dense_rows() || (out.columns == 1 && out.has_dense_columns());
+}
+
+bool is_normal(const Gemm& product) {
+  return !has_ignored_addend(product) && !has_ignored_factors(product) &&
+         !is_better_transposed(product.geometry.out());
 }
 
 /// The same product in the form that the methods take.
@@ -146,25 +172,22 @@ Grid choose_grid(const GemmGeometry& geometry) {
   });
 }
 
-void run(const Gemm& product) {
-  if (is_small(product.geometry)) {
-    simd_gemm(product, GemmMethod::Small);
-  } else {
-    run_in_parts(product);
-  }
+[[gnu::noinline]] void run_normalized(const Gemm& product) {
+  const Gemm normal = normalized(product);
+  if (is_small(normal.geometry)) return simd_gemm(normal, GemmMethod::Small);
+  run_in_parts(normal);
 }
-
-[[gnu::noinline]] void run_normalized(const Gemm& product) { run(normalized(product)); }
 
 }  // namespace
 
 void gemm(const Gemm& product) {
-  // Copying the description would take as long as a small product does.
-  if (has_ignored_addend(product) || has_ignored_factors(product) ||
-      is_better_transposed(product.geometry.out())) {
-    run_normalized(product);
+  // The first two cases skip copying the description, which takes as long as a small product does.
+  if (suits_direct(product)) {
+    simd_gemm(product, GemmMethod::Direct);
+  } else if (is_small(product.geometry) && is_normal(product)) {
+    simd_gemm(product, GemmMethod::Small);
   } else {
-    run(product);
+    run_normalized(product);
   }
 }
 

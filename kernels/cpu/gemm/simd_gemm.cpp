@@ -23,8 +23,11 @@ HWY_NOINLINE void multiply_blocked(const Gemm& product) {
 template <class Element>
 HWY_INLINE void multiply_elements(const Gemm& product, GemmMethod method) {
   switch (method) {
+    case GemmMethod::Direct:
+      if constexpr (sizeof(Element) >= 4) gemm_detail::multiply_directly<Element>(product);
+      return;
     case GemmMethod::Small:
-      return gemm_detail::multiply_small<Element>(product);
+      return gemm_detail::multiply_on_stack<Element>(product);
     case GemmMethod::Dots:
       return gemm_detail::multiply_as_dots<Element>(product);
     case GemmMethod::Blocked:

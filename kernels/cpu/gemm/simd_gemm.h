@@ -6,6 +6,9 @@
 namespace opsmith::cpu {
 
 enum class GemmMethod : uint8_t {
+  /// With no copy at all. Takes elements of 32 or 64 bits, a right factor with dense rows whose
+  /// length is a multiple of kDirectGemmColumns, an `alpha` of 1 and no addend.
+  Direct,
   /// On the stack, with next to no set-up. No size may be over kSmallGemmSize.
   Small,
   /// As dot products, reading both factors in place. They must be dense along the inner dimension.
@@ -14,6 +17,7 @@ enum class GemmMethod : uint8_t {
   Blocked,
 };
 
+inline constexpr int64_t kDirectGemmColumns = 8;
 inline constexpr int64_t kSmallGemmSize = 32;
 
 /// An element of the result has the same bits wherever it lies, so threads may split it anywhere.

@@ -14,9 +14,25 @@
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE::gemm_detail {
 
-/// Each matrix is used where it lies if the inner loops can take it, and is otherwise on the stack.
+template <class T>
+HWY_INLINE void multiply_directly(const Gemm& product) {
+  static_assert(kDirectGemmColumns % kHalfLanes<T> == 0);
+  const GemmGeometry& geometry = product.geometry;
+  const MatrixLayout left = geometry.left();
+  multiply_panel<T>(
+      {.left = {static_cast<const T*>(product.left), left.row_stride, left.column_stride},
+       .right = static_cast<const T*>(product.right),
+       .right_stride = geometry.right().row_stride,
+       .sums = static_cast<T*>(product.out),
+       .sums_stride = geometry.out().row_stride,
+       .rows = geometry.rows(),
+       .depth = geometry.depth(),
+       .accumulates = false},
+      geometry.columns());
+}
+
 template <class Element>
-HWY_NOINLINE void multiply_small(const Gemm& product) {
+HWY_NOINLINE void multiply_on_stack(const Gemm& product) {
   using T = Sum<Element>;
   HWY_ALIGN T wide_left[kSmallGemmSize * kSmallGemmSize];
   HWY_ALIGN T wide_right[kSmallGemmSize * kSmallGemmSize];
@@ -27,9 +43,9 @@ HWY_NOINLINE void multiply_small(const Gemm& product) {
   const int64_t columns = geometry.columns();
   const int64_t depth = geometry.depth();
   const int64_t width = round_up(columns, kHalfLanes<T>);
+
   const auto left = matrix_of<Element>(product.left, geometry.left());
   const auto right = matrix_of<Element>(product.right, geometry.right());
-
   PanelProduct<T> panel{.left = {wide_left, depth},
                         .right = wide_right,
                         .right_stride = width,
@@ -40,21 +56,12 @@ HWY_NOINLINE void multiply_small(const Gemm& product) {
                         .accumulates = false};
   if constexpr (kSumsAsItself<Element>) {
     panel.left = left;
-    if (width == columns && right.column_stride == 1) {
-      panel.right = right.data;
-      panel.right_stride = right.row_stride;
-    }
-    if (width == columns && product.addend == nullptr && product.alpha.to<T>() == 1) {
-      panel.sums = static_cast<T*>(product.out);
-      panel.sums_stride = geometry.out().row_stride;
-    }
   } else {
     widen(left, rows, depth, wide_left, depth);
   }
-
-  if (panel.right == wide_right) widen_padded(right, depth, columns, wide_right, width);
+  widen_padded(right, depth, columns, wide_right, width);
   multiply_panel(panel, width);
-  if (panel.sums == sums) finish<Element>(product, {0, 0, rows, columns}, sums, width);
+  finish<Element>(product, {0, 0, rows, columns}, sums, width);
 }
 
 }  // namespace opsmith::cpu::HWY_NAMESPACE::gemm_detail
