@@ -24,11 +24,18 @@ struct Standardizer {
   T scale;
 };
 
-template <class In, class T = ComputeType<In>>
-HWY_INLINE Standardizer<T> standardizer_of(const In* row, size_t length, double eps) {
-  const Moments moments = central_moments(row, length);
-  return {static_cast<T>(moments.center), static_cast<T>(moments.offset),
-          static_cast<T>(1 / __builtin_sqrt(moments.variance() + eps))};
+template <class In, class T>
+HWY_NOINLINE void measure_group(const In* input, size_t length, size_t group, double eps,
+                                Standardizer<T>* standardizers) {
+  Moments about_zero[kMaxGroupRows];
+  for (size_t k = 0; k < group; ++k) {
+    about_zero[k] = moments_about(0, input + k * length, length);
+  }
+  for (size_t k = 0; k < group; ++k) {
+    const Moments moments = stable_moments(about_zero[k], input + k * length, length);
+    standardizers[k] = {static_cast<T>(moments.center), static_cast<T>(moments.offset),
+                        static_cast<T>(1 / __builtin_sqrt(moments.variance() + eps))};
+  }
 }
 
 template <class In, class Out, class T>
@@ -70,11 +77,7 @@ HWY_NOINLINE void normalize_rows(const In* input, Out* out, const LayerNormRows&
   Standardizer<T> standardizers[kMaxGroupRows];
   for (size_t first = begin; first < end; first += full_group) {
     const size_t group = HWY_MIN(full_group, end - first);
-#pragma GCC unroll 1
-    for (size_t k = 0; k < group; ++k) {
-      standardizers[k] = standardizer_of(input + (first + k) * length, length, rows.eps);
-    }
-#pragma GCC unroll 1
+    measure_group(input + first * length, length, group, rows.eps, standardizers);
     for (size_t k = 0; k < group; ++k) {
       const size_t row = first + k;
       const In* next_row = input + HWY_MIN(row + group, end - 1) * length;

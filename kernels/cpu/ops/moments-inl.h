@@ -26,8 +26,8 @@ struct Moments {
 };
 
 template <class Element>
-HWY_NOINLINE Moments moments_about(ComputeType<Element> center, const Element* elements,
-                                   size_t count) {
+HWY_INLINE Moments moments_about(ComputeType<Element> center, const Element* elements,
+                                 size_t count) {
   using D = hn::ScalableTag<ComputeType<Element>>;
   const D d;
   const size_t lanes = hn::Lanes(d);
@@ -60,16 +60,19 @@ HWY_NOINLINE Moments moments_about(ComputeType<Element> center, const Element* e
           hn::GetLane(hn::SumOfLanes(d, squares.lanes())) * share};
 }
 
-/// Moments about a center so near the mean that the variance does not cancel. For most activations
-/// zero is near enough, and one pass does.
 template <class Element>
-HWY_INLINE Moments central_moments(const Element* elements, size_t count) {
-  const Moments about_zero = moments_about(0, elements, count);
-  const double variance = about_zero.variance();
-  if (about_zero.offset * about_zero.offset <= variance && variance < __builtin_inf()) {
-    return about_zero;
-  }
-  return moments_about(static_cast<ComputeType<Element>>(about_zero.offset), elements, count);
+HWY_NOINLINE Moments moments_about_mean(Moments rough, const Element* elements, size_t count) {
+  const auto mean = static_cast<ComputeType<Element>>(rough.center + rough.offset);
+  return moments_about(mean, elements, count);
+}
+
+/// `rough`, or else a second pass if its center is so far from the mean that the variance cancels.
+/// For most activations zero is near enough.
+template <class Element>
+HWY_INLINE Moments stable_moments(Moments rough, const Element* elements, size_t count) {
+  const double variance = rough.variance();
+  const bool is_stable = rough.offset * rough.offset <= variance && variance < __builtin_inf();
+  return HWY_LIKELY(is_stable) ? rough : moments_about_mean(rough, elements, count);
 }
 
 }  // namespace opsmith::cpu::HWY_NAMESPACE

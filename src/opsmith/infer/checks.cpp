@@ -22,9 +22,7 @@ bool fits(Scalar value) {
     constexpr int64_t kLowest{std::numeric_limits<T>::lowest()};
     constexpr int64_t kHighest{std::numeric_limits<T>::max()};
     if (value.is_floating()) {
-      // As a double, int64's highest value rounds up to 2^63, which is out of range.
-      return real >= static_cast<double>(kLowest) && real <= static_cast<double>(kHighest) &&
-             real < 0x1p63;
+      return real >= static_cast<double>(kLowest) && real < static_cast<double>(kHighest) + 1;
     }
     const auto integer = value.to<int64_t>();
     return integer >= (std::is_signed_v<T> ? kLowest : -kHighest) && integer <= kHighest;
