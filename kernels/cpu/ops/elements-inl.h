@@ -11,11 +11,13 @@
 #include <opsmith/kernels/cpu/simd/half-inl.h>
 #include <string.h>
 
+#include <type_traits>
+
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE {
 
 template <class Element>
-using ComputeType = hwy::If<hwy::IsSame<Element, double>(), double, float>;
+using ComputeType = std::conditional_t<hwy::IsSame<Element, double>(), double, float>;
 
 template <class D, class Element>
 HWY_INLINE hn::Vec<D> load_elements(D d, const Element* from) {
@@ -42,7 +44,7 @@ HWY_INLINE void store_elements(D d, hn::Vec<D> values, Element* to) {
 namespace elements_detail {
 
 template <class Element>
-using Stored = hwy::If<sizeof(Element) == 2, uint16_t, Element>;
+using Stored = std::conditional_t<sizeof(Element) == 2, uint16_t, Element>;
 
 // Highway has LoadN and StoreN from version 1.1. They are single instructions on most targets.
 template <class D>

@@ -3,6 +3,7 @@
 //
 // A line is one row, or one vector's worth of columns. Each step runs over all lines of the group
 // before the next begins, which lets the processor overlap the latencies of short ones.
+// Unrolling those loops would nearly double the code and gain nothing, so pragmas forbid it.
 #include <opsmith/kernels/cpu/ops/scratch.h>
 #include <opsmith/kernels/cpu/ops/softmax_loops.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
