@@ -1,17 +1,11 @@
 #include <opsmith/core/cpu_allocator.h>
+#include <opsmith/core/poison.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
 #include <bit>
 #include <cstdlib>
 #include <mutex>
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) static_cast<void>(0)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) static_cast<void>(0)
-#endif
 
 namespace opsmith {
 namespace {

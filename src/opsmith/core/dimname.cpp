@@ -36,6 +36,6 @@ const char* Dimname::intern(std::string_view text) {
 
 std::string to_string(Dimname name) { return name.is_named() ? std::string(name.text()) : "None"; }
 
-std::string to_string(DimnameList names) { return "[" + detail::join(names) + "]"; }
+std::string to_string(DimnameList names) { return detail::concat("[", detail::join(names), "]"); }
 
 }  // namespace opsmith

@@ -33,8 +33,9 @@ OPSMITH_API const char* name(DType dtype);
 inline std::string to_string(DType dtype) { return name(dtype); }
 
 constexpr int64_t element_size(DType dtype) {
-  constexpr uint8_t kBytes[kNumDTypes] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
-  return kBytes[static_cast<int>(dtype)];
+  // One hex digit for each dtype, from the right. GCC would build an array on the stack each time.
+  constexpr int64_t kBytes = 0x8422842111;
+  return kBytes >> (4 * static_cast<int>(dtype)) & 0xF;
 }
 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::Float16; }

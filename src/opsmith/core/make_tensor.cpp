@@ -1,5 +1,6 @@
 #include <opsmith/core/backend.h>
 #include <opsmith/core/make_tensor.h>
+#include <opsmith/core/small_blocks.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,26 +14,24 @@ using detail::Storage;
 using detail::TensorImpl;
 
 /// Data up to this size shares the header's allocation.
-constexpr size_t kMaxInlineBytes = 2048;
-constexpr size_t kInlineAlignment = 16;  // malloc's
+constexpr size_t kMaxInlineBytes = 4096;
+constexpr size_t kCacheLine = 64;
 
 bool any_named(DimnameList names) {
   return std::ranges::any_of(names, [](Dimname name) { return name.is_named(); });
 }
 
-size_t impl_bytes(size_t rank, bool named) {
+constexpr size_t impl_bytes(size_t rank, bool named) {
   if (rank > kMaxRank) detail::throw_rank_too_high(rank);
   return sizeof(TensorImpl) + rank * (2 * sizeof(int64_t) + (named ? sizeof(Dimname) : 0));
 }
 
-void* allocate_header(size_t bytes) {
-  void* block = std::malloc(bytes);
-  if (block == nullptr) throw MemoryError("cannot allocate ", bytes, " bytes on cpu");
-  return block;
-}
+static_assert(sizeof(Storage) + impl_bytes(kMaxRank, true) + kCacheLine + kMaxInlineBytes <=
+              detail::kMaxBlockUnits * detail::kBlockUnit);
 
 /// The bytes from the lowest element to the end of the highest.
-size_t span_bytes(IntList sizes, IntList strides, int64_t numel, DType dtype) {
+[[gnu::always_inline]] inline size_t span_bytes(IntList sizes, IntList strides, int64_t numel,
+                                                DType dtype) {
   if (!strides.empty() && strides.size() != sizes.size()) {
     throw ValueError("the sizes ", sizes, " need as many strides, but got ", strides);
   }
@@ -60,22 +59,26 @@ struct Header {
   uint32_t flags;
 };
 
-[[gnu::always_inline]] inline TensorImpl* construct_impl(void* place,
+[[gnu::always_inline]] inline TensorImpl* construct_impl(void* place, uint8_t units,
                                                          const Header& header) noexcept {
   const size_t rank = header.sizes.size();
   auto* impl = new (place) TensorImpl{.dtype = header.dtype,
                                       .rank = static_cast<uint8_t>(rank),
                                       .device = header.device,
+                                      .block_units = units,
                                       .numel = header.numel};
   int64_t* sizes = impl->sizes();
   int64_t* strides = impl->strides();
   bool contiguous = true;
   int64_t dense = 1;
+#pragma GCC unroll 1
   for (size_t i = rank; i-- > 0;) {
-    sizes[i] = header.sizes[i];
-    strides[i] = header.strides.empty() ? dense : header.strides[i];
-    contiguous &= sizes[i] == 1 || strides[i] == dense;
-    dense *= std::max<int64_t>(sizes[i], 1);
+    const int64_t size = header.sizes[i];
+    const int64_t stride = header.strides.empty() ? dense : header.strides[i];
+    sizes[i] = size;
+    strides[i] = stride;
+    contiguous &= size == 1 || stride == dense;
+    dense *= std::max<int64_t>(size, 1);
   }
   uint32_t flags = header.flags;
   if (contiguous || header.numel == 0) flags |= detail::kContiguous;
@@ -88,17 +91,26 @@ struct Header {
 /// A tensor that is no view: one allocation holds its Storage, its TensorImpl and `inline_bytes`.
 [[gnu::always_inline]] inline Tensor make_root(const Header& header, size_t inline_bytes) {
   const bool named = (header.flags & detail::kNamed) != 0;
-  const size_t unpadded = sizeof(Storage) + impl_bytes(header.sizes.size(), named);
-  const size_t header_bytes = (unpadded + kInlineAlignment - 1) & ~(kInlineAlignment - 1);
-  auto* block = static_cast<char*>(allocate_header(header_bytes + inline_bytes));
+  const size_t header_bytes = sizeof(Storage) + impl_bytes(header.sizes.size(), named);
+  const size_t padded_bytes = inline_bytes != 0 ? kCacheLine + inline_bytes : 0;
+  const uint8_t units = detail::block_units(header_bytes + padded_bytes);
+  auto* block = static_cast<char*>(detail::allocate_block(units));
   auto* storage = new (block) Storage{.device = header.device};
-  TensorImpl* impl = construct_impl(storage + 1, header);
+  TensorImpl* impl = construct_impl(storage + 1, units, header);
   impl->storage = storage;
-  if (inline_bytes != 0) impl->data = block + header_bytes;
+  if (inline_bytes != 0) {
+    char* data = block + header_bytes;
+    data += -reinterpret_cast<uintptr_t>(data) % kCacheLine;
+    impl->data = data;
+    ASAN_POISON_MEMORY_REGION(data + inline_bytes,
+                              block + units * detail::kBlockUnit - (data + inline_bytes));
+  }
   return Tensor(impl);
 }
 
-uint32_t name_flag(DimnameList names) { return any_named(names) ? detail::kNamed : 0; }
+uint32_t name_flag(DimnameList names) {
+  return !names.empty() && any_named(names) ? detail::kNamed : 0;
+}
 
 /// True for the last holder, who needs no atomic write since nobody else can reach the count.
 bool drop_reference(std::atomic<uint32_t>& references) {
@@ -106,14 +118,19 @@ bool drop_reference(std::atomic<uint32_t>& references) {
          references.fetch_sub(1, std::memory_order_acq_rel) == 1;
 }
 
-void release_storage(Storage* storage) noexcept {
-  if (!drop_reference(storage->references)) return;
+[[gnu::noinline]] void free_with_memory(Storage* storage, uint8_t units) noexcept {
   if (storage->allocator != nullptr) {
     storage->allocator->deallocate(storage->memory, storage->bytes, storage->device);
-  } else if (storage->release != nullptr) {
+  } else {
     storage->release(storage->memory);
   }
-  std::free(storage);
+  detail::free_block(storage, units);
+}
+
+[[gnu::noinline]] void free_view(TensorImpl* view) noexcept {
+  TensorImpl* base = view->base;
+  detail::free_block(view, view->block_units);
+  detail::release(base);  // a base is never a view, so this goes one deep
 }
 
 }  // namespace
@@ -145,8 +162,9 @@ Tensor make_view(const Tensor& source, IntList sizes, IntList strides, int64_t o
   const uint32_t flags = (source.flags() & kInherited) | name_flag(names);
   const Header header{sizes,          strides,         names, checked_numel(sizes),
                       source.dtype(), source.device(), flags};
-  void* block = allocate_header(impl_bytes(sizes.size(), (flags & detail::kNamed) != 0));
-  TensorImpl* view = construct_impl(block, header);
+  const uint8_t units =
+      detail::block_units(impl_bytes(sizes.size(), (flags & detail::kNamed) != 0));
+  TensorImpl* view = construct_impl(detail::allocate_block(units), units, header);
 
   TensorImpl& parent = source.impl();
   view->data = parent.data;
@@ -193,14 +211,23 @@ Tensor detail::copy_of_values(const void* values, size_t count, DType dtype, Int
   return result;
 }
 
+Tensor detail::allocate_contiguous(IntList sizes, int64_t numel, DType dtype) {
+  const auto bytes = static_cast<size_t>(numel * element_size(dtype));
+  if (bytes > kMaxInlineBytes) return allocate(sizes, dtype);
+  return make_root({sizes, {}, {}, numel, dtype, kCpu, 0}, bytes);
+}
+
+// The rarer cases are tail calls, so that freeing a small tensor needs no stack frame.
 void detail::release(TensorImpl* impl) noexcept {
   if (!drop_reference(impl->references)) return;
-  if (TensorImpl* base = impl->base) {
-    std::free(impl);
-    release(base);  // a base is never a view, so this goes one deep
-  } else {
-    release_storage(impl->storage);
+  if (impl->base != nullptr) return free_view(impl);
+  Storage* storage = impl->storage;
+  const uint8_t units = impl->block_units;
+  if (!drop_reference(storage->references)) return;
+  if (storage->allocator != nullptr || storage->release != nullptr) {
+    return free_with_memory(storage, units);
   }
+  free_block(storage, units);
 }
 
 }  // namespace opsmith

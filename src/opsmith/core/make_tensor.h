@@ -29,7 +29,11 @@ OPSMITH_API Tensor from_blob(void* data, IntList sizes, DType dtype,
 
 namespace detail {
 OPSMITH_API Tensor copy_of_values(const void* values, size_t count, DType dtype, IntList sizes);
-}
+
+/// `allocate` for the result of a tiny op: on the CPU, and with the sizes and the `numel` of a
+/// tensor that exists, so that they need no check.
+Tensor allocate_contiguous(IntList sizes, int64_t numel, DType dtype);
+}  // namespace detail
 
 /// A copy of `values`, which are in row-major order: `tensor<float>({1, 2, 3, 4}, {2, 2})`.
 template <class T>

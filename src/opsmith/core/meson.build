@@ -12,6 +12,7 @@ library_sources += files(
   'parallel.cpp',
   'print.cpp',
   'random.cpp',
+  'small_blocks.cpp',
   'tensor.cpp',
   'text.cpp',
 )

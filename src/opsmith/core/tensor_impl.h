@@ -51,7 +51,8 @@ struct TensorImpl {
   DType dtype = DType::Float32;
   uint8_t rank = 0;
   Device device;
-  void* data = nullptr;  // the element at index 0; null on meta
+  uint8_t block_units = 0;  // the size of the allocation that holds this
+  void* data = nullptr;     // the element at index 0; null on meta
   int64_t numel = 0;
   Storage* storage = nullptr;
   TensorImpl* base = nullptr;  // of a view: the tensor that is not one, kept alive

@@ -4,9 +4,9 @@
 
 namespace opsmith {
 
-std::string to_string(IntList values) { return "[" + detail::join(values) + "]"; }
+std::string to_string(IntList values) { return detail::concat("[", detail::join(values), "]"); }
 
-std::string to_string(FloatList values) { return "[" + detail::join(values) + "]"; }
+std::string to_string(FloatList values) { return detail::concat("[", detail::join(values), "]"); }
 
 std::string detail::shortest_decimal(double value) {
   char digits[32];

@@ -8,7 +8,8 @@
 namespace opsmith {
 
 /// What a registered back end's kernel gets. The shape rule has checked the arguments, and the
-/// outputs are allocated on the back end's device and overlap no argument.
+/// outputs are allocated on the back end's device and overlap no argument. As in PyTorch, a 0-d
+/// argument of a formula op may be on the CPU.
 struct KernelArguments {
   const Op& op;
   List<Value> arguments;

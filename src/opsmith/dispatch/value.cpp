@@ -80,7 +80,7 @@ std::string to_string(const Value& value) {
   for (const Tensor& tensor : value.tensors()) {
     items.push_back(describe(tensor));
   }
-  return "[" + detail::join(items) + "]";
+  return detail::concat("[", detail::join(items), "]");
 }
 
 }  // namespace opsmith

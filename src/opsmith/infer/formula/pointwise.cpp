@@ -35,7 +35,7 @@ List<Reduction> reductions_for(int64_t reduction) {
 
 Tensor call_flat(FormulaKernel kernel, const Formula& formula, const FormulaArguments& arguments) {
   const Tensor& first = *arguments.tensors[0];
-  Tensor output = allocate(first.sizes(), first.dtype());
+  Tensor output = allocate_contiguous(first.sizes(), first.numel(), first.dtype());
   run_kernel(kernel, {.formula = formula,
                       .compute = floating_compute_type(first.dtype()),
                       .sizes = first.sizes(),

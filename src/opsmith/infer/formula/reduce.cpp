@@ -61,7 +61,7 @@ uint32_t reduced_dims(const Broadcast& inputs, const FormulaArguments& arguments
 
 Tensor call_flat(FormulaKernel kernel, const Formula& formula, const FormulaArguments& arguments) {
   const Tensor& first = *arguments.tensors[0];
-  Tensor output = allocate({}, first.dtype());
+  Tensor output = allocate_contiguous({}, 1, first.dtype());
   run_kernel(kernel, {.formula = formula,
                       .compute = floating_compute_type(first.dtype()),
                       .sizes = first.sizes(),
