@@ -21,14 +21,12 @@ ops:
     autocast: none
     dtypes: all
     infer: full(size, fill_value, dtype)
-    shape: size
     kernels: {cpu: fill(fill_value)}
 
   - func: randn(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: Samples of the standard normal distribution.
     autocast: none
     infer: random(size, dtype)
-    shape: size
     kernels: {cpu: randn()}
 
   # ---- View and copy ---------------------------------------------------------------------------
@@ -324,7 +322,6 @@ ops:
     doc: The exponentials along `dim`, scaled to sum to 1.
     autocast: set_dtype
     infer: softmax
-    shape: self.shape
     kernels: {cpu: "softmax(self, dim)"}
 
   - func: softmax.Dimname(Tensor self, Dimname dim, *, ScalarType? dtype=None) -> Tensor
@@ -403,7 +400,6 @@ ops:
     dtypes: numeric
     operator: "@"
     infer: mm
-    shape: "[self.shape[0], mat2.shape[1]]"
     kernels: {cpu: mm}
 
   - func: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
@@ -412,7 +408,6 @@ ops:
     dtypes: numeric
     inplace: true
     infer: addmm
-    shape: "[mat1.shape[0], mat2.shape[1]]"
     kernels: {cpu: addmm}
 
   - func: linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor
@@ -420,7 +415,6 @@ ops:
     autocast: fp16
     dtypes: numeric
     infer: linear
-    shape: input.shape[:-1] + weight.shape[:-1]
     kernels: {cpu: linear}
 
   # ---- Normalisation ---------------------------------------------------------------------------
@@ -430,7 +424,6 @@ ops:
     autocast: fp32
     folds_casts: true
     infer: layer_norm(input, normalized_shape, weight, bias)
-    shape: input.shape
     kernels: {cpu: "layer_norm(input, normalized_shape, weight, bias, eps)"}
 
   # ---- Losses ----------------------------------------------------------------------------------

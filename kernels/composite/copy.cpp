@@ -2,7 +2,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels.h>
 
-namespace opsmith::any {
+namespace opsmith::any_backend {
 namespace {
 
 /// The strides of a copy, or none for a contiguous one. Without a format, the order is kept.
@@ -30,4 +30,4 @@ Tensor contiguous(const Tensor& self, MemoryFormat memory_format) {
   return any::to(self, self.device(), self.dtype(), /*copy=*/false, memory_format);
 }
 
-}  // namespace opsmith::any
+}  // namespace opsmith::any_backend

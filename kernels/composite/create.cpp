@@ -2,7 +2,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels.h>
 
-namespace opsmith::any {
+namespace opsmith::any_backend {
 
 Tensor empty(IntList size, std::optional<DType> dtype, std::optional<Device> device,
              std::optional<MemoryFormat> memory_format) {
@@ -11,4 +11,4 @@ Tensor empty(IntList size, std::optional<DType> dtype, std::optional<Device> dev
   return allocate(size, dtype.value_or(DType::Float32), device.value_or(kCpu), strides);
 }
 
-}  // namespace opsmith::any
+}  // namespace opsmith::any_backend

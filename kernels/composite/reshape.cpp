@@ -3,7 +3,7 @@
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/composite/strides.h>
 
-namespace opsmith::any {
+namespace opsmith::any_backend {
 namespace {
 
 /// `wanted`, with a -1 replaced by the size that makes room for the elements of `self`.
@@ -86,4 +86,4 @@ Tensor reshape(const Tensor& self, IntList shape) {
   return result;
 }
 
-}  // namespace opsmith::any
+}  // namespace opsmith::any_backend

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace opsmith::any {
+namespace opsmith::any_backend {
 
 /// The distance of `count` steps of `stride`, or 0 if that overflows. A tensor's span fits in 64
 /// bits, so such a distance leads to no element: it can only be the stride of a dimension of size
@@ -13,4 +13,4 @@ inline int64_t distance(int64_t count, int64_t stride) {
   return __builtin_mul_overflow(count, stride, &product) || product == INT64_MIN ? 0 : product;
 }
 
-}  // namespace opsmith::any
+}  // namespace opsmith::any_backend

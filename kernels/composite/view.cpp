@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace opsmith::any {
+namespace opsmith::any_backend {
 namespace {
 
 /// A bound of a slice, as in Python: it may count from the end, and stops at either end.
@@ -75,4 +75,4 @@ Tensor unsqueeze(const Tensor& self, int64_t dim) {
   return make_view(self, sizes, strides);
 }
 
-}  // namespace opsmith::any
+}  // namespace opsmith::any_backend

@@ -1,0 +1,122 @@
+"""Compiles an entry's body and its `require`s."""
+
+import ast
+
+from . import names
+from .catalogue import Catalogue
+from .conversion import convert
+from .diagnostics import AlreadyReportedError, Diagnostics, quoted
+from .entry import Entry
+from .expressions import ExpressionCompiler, check_can_hold
+from .formula import compile_formula
+from .lowering import Lowering
+from .model import Check, Composite, Formula, Function, Kernels
+from .scope import Scope, Term, variable
+from .signature import INT_LIST, NONE, Base, Expression
+from .syntax import Code
+
+Body = Formula | Composite | Kernels
+
+
+def compile_body(
+    entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics
+) -> tuple[tuple[Check, ...], Body]:
+    _check_names(entry, diagnostics)
+    expressions = ExpressionCompiler(catalogue, calls_ops=False)
+    scope = Scope.of_arguments(entry)
+    if entry.is_formula:
+        scope = scope.with_lets_inlined()
+    probe = Lowering(entry, catalogue, expressions, {})
+    checks, on_elements = [], []
+    for term in map(scope.term, entry.requires):
+        with diagnostics.attempt():
+            if entry.is_formula and probe.reads_elements(term):
+                on_elements.append(term)
+            else:
+                checks.append(expressions.check(term))
+
+    if entry.is_formula:
+        return tuple(checks), compile_formula(scope, on_elements, catalogue, expressions)
+    if entry.body_kind == "composite":
+        return tuple(checks), _composite(scope, ExpressionCompiler(catalogue, calls_ops=True))
+    return tuple(checks), _kernels(scope, expressions)
+
+
+def _check_names(entry: Entry, diagnostics: Diagnostics) -> None:
+    """Reports every syntax error and unknown name, where compiling would stop at the first."""
+    failures = diagnostics.failures
+
+    def check(code: Code, scope: Scope, *, is_function: bool = False) -> None:
+        with diagnostics.attempt():
+            term = scope.term(code)
+            if is_function and isinstance(term.node, ast.Name):
+                return
+            for name in term.names():
+                with diagnostics.attempt():
+                    name.resolve()
+
+    scope = arguments = Scope.of_arguments(entry)
+    for name, code in entry.lets.items():
+        check(code, scope)
+        if names.variable(name) in map(names.variable, scope.names):
+            diagnostics.add(code.text.location, f"the name {quoted(name)} is taken", "rename it")
+        scope = scope.with_name(name, Expression("variable", NONE, value=name))
+    for code in entry.requires:
+        check(code, scope if entry.is_formula else arguments)
+    if entry.shape:
+        check(entry.shape, scope)
+    for code in filter(None, {entry.code, entry.infer, *entry.kernels.values()}):
+        check(code, scope, is_function=entry.body_kind in ("kernels", "any"))
+    if diagnostics.failures > failures:
+        raise AlreadyReportedError
+
+
+def _composite(scope: Scope, expressions: ExpressionCompiler) -> Composite:
+    entry = scope.entry
+    lets = []
+    for name, code in entry.lets.items():
+        value = expressions.compile(scope.term(code))
+        check_can_hold(scope.term(code), value.type)
+        lets.append((name, value))
+        scope = scope.with_name(name, Expression("variable", value.type, value=name))
+    body = scope.term(entry.code)
+    result = expressions.compile(body)
+    if entry.signature.results:
+        wanted = entry.signature.result_type
+        converted = convert(result, wanted)
+        if not converted:
+            message = f"the op returns {wanted}, but its body gives {result.type}"
+            raise body.mistake(message, "change one of them")
+        result = converted
+    return Composite(tuple(lets), result, tuple(expressions.callees))
+
+
+def _kernels(scope: Scope, expressions: ExpressionCompiler) -> Kernels:
+    entry = scope.entry
+    codes = entry.kernels or {"any": entry.code}
+    kernels = (_function(group, scope.term(code), expressions) for group, code in codes.items())
+    rule = _function("infer", scope.term(entry.infer), expressions) if entry.infer else None
+    shape = expressions.expect(scope.term(entry.shape), INT_LIST) if entry.shape else None
+    return Kernels(tuple(kernels), rule, shape)
+
+
+def _function(group: str, term: Term, expressions: ExpressionCompiler) -> Function:
+    """Reads `f`, which gets all of the op's arguments, or `f(a, b)`."""
+    match term.node:
+        case ast.Name(id=name):
+            arguments = tuple(map(variable, term.scope.entry.signature.arguments))
+        case ast.Call(func=ast.Name(id=name), args=given, keywords=[]):
+            arguments = tuple(_argument(term.at(each), expressions) for each in given)
+        case _:
+            hint = "write 'f' to pass it every argument, or 'f(a, b)' to pass some"
+            raise term.mistake("expected the name of a C++ function", hint)
+    if refusal := names.refuse_op_name(name):
+        raise term.mistake(f"{quoted(name)} {refusal}", "rename the function")
+    return Function(group, name, arguments)
+
+
+def _argument(term: Term, expressions: ExpressionCompiler) -> Expression:
+    value = expressions.compile(term)
+    if value.type.base in (Base.NONE, Base.TUPLE):
+        raise term.mistake(f"a function cannot take {value.type}")
+    return value

@@ -1,0 +1,129 @@
+"""Checks that an entry's keys agree with each other and with its signature."""
+
+from collections.abc import Iterator
+
+from .catalogue import Catalogue
+from .diagnostics import MistakeError, quoted, suggest
+from .entry import Entry
+from .signature import BOOL, TENSOR, Base, Type
+
+MAX_LETS = 256
+
+_BODIES_OF_KEY = {
+    "let": ("pointwise", "reduce", "composite"),
+    "infer": ("kernels",),
+    "shape": ("kernels", "any"),
+    "folds_casts": ("kernels",),
+    "cross_device": ("kernels",),
+}
+
+
+def find_inconsistencies(entry: Entry, catalogue: Catalogue) -> Iterator[MistakeError]:
+    yield from _keys(entry)
+    if "autocast" in entry.locations:
+        yield from _policy(entry, catalogue)
+    if entry.is_formula:
+        yield from _formula_signature(entry)
+    if entry.body_kind == "kernels":
+        yield from _kernel_results(entry)
+
+
+def find_dtype_overload(entry: Entry, catalogue: Catalogue) -> Entry | None:
+    """The overload that takes the same arguments, perhaps as optional ones, and then a dtype."""
+    signature = entry.signature
+    for callee in catalogue.overloads(signature.name, entry):
+        other = callee.entry
+        theirs = other.signature.arguments
+        if (
+            other.namespace == entry.namespace
+            and other.signature.result_type == signature.result_type
+            and len(theirs) == len(signature.arguments) + 1
+            and theirs[-1] == other.dtype_argument
+            and all(
+                ours.type in (their.type, their.type.present)
+                for ours, their in zip(signature.arguments, theirs, strict=False)
+            )
+        ):
+            return other
+    return None
+
+
+def _keys(entry: Entry) -> Iterator[MistakeError]:
+    at = entry.locations
+    for key, bodies in _BODIES_OF_KEY.items():
+        if key in at and entry.body_kind not in bodies:
+            message = f"'{key}' has no use with the body '{entry.body_kind}'"
+            yield MistakeError(at[key], message, "remove it")
+    if len(entry.lets) > MAX_LETS:
+        yield MistakeError(at["let"], f"an entry has at most {MAX_LETS} lets", "split the op")
+    if entry.operator and not entry.is_builtin:
+        yield MistakeError(at["operator"], "only built-in ops have operators", "remove the key")
+    if entry.inplace and not entry.can_be_in_place:
+        message = "an in-place form needs a first argument and one result, both of type Tensor"
+        yield MistakeError(at["inplace"], message, "remove the key")
+
+
+def _policy(entry: Entry, catalogue: Catalogue) -> Iterator[MistakeError]:
+    policy, at = entry.autocast, entry.locations["autocast"]
+    arguments = entry.signature.arguments
+    if policy in ("set_dtype", "append_dtype") and not (arguments and arguments[0].is_tensor):
+        yield MistakeError(at, f"{policy} needs a tensor as the first argument", "try fp32")
+    if policy == "set_dtype" and not (entry.dtype_argument and entry.dtype_argument.type.optional):
+        hint = "add 'ScalarType? dtype=None' to the signature, or use fp32"
+        yield MistakeError(at, "set_dtype needs an optional 'dtype' argument", hint)
+    if policy == "append_dtype" and not find_dtype_overload(entry, catalogue):
+        hint = "add an overload with the same arguments and then '*, ScalarType dtype'"
+        yield MistakeError(at, "append_dtype needs an overload that ends in a dtype", hint)
+    if policy == "banned" and not entry.instead:
+        yield MistakeError(at, "a banned op must name the safe one", "add 'instead: other_op'")
+    if entry.instead:
+        at = entry.locations["instead"]
+        if policy != "banned":
+            yield MistakeError(at, "'instead' is only for banned ops", "remove it")
+        elif entry.instead.split("::")[-1].split(".")[0] not in catalogue:
+            hint = suggest(entry.instead, catalogue.names)
+            yield MistakeError(at, f"unknown op {quoted(entry.instead)}", hint)
+
+
+def _formula_signature(entry: Entry) -> Iterator[MistakeError]:
+    signature, kind = entry.signature, entry.body_kind
+    if signature.result_type != TENSOR or not entry.has_out:
+        at = entry.locate(signature.results[0]) if signature.results else entry.locations[kind]
+        yield MistakeError(at, f"a {kind} op returns one new Tensor", "write '-> Tensor'")
+    if all(argument.type != TENSOR for argument in signature.arguments):
+        message = f"a {kind} op needs an argument of type Tensor"
+        yield MistakeError(entry.func.locate(0), message, "add one, or use another body")
+    for argument in signature.tensors:
+        if argument.type.is_list:
+            message = f"a {kind} op cannot take a list of tensors"
+            yield MistakeError(entry.locate(argument), message, "use 'composite' or 'kernels'")
+        if argument.mutated:
+            hint = "drop the mark: the in-place form is derived"
+            yield MistakeError(entry.locate(argument), "a formula changes no argument", hint)
+    if kind == "reduce":
+        yield from _reduction_arguments(entry)
+
+
+def _reduction_arguments(entry: Entry) -> Iterator[MistakeError]:
+    dim, keepdim = entry.signature.find("dim"), entry.signature.find("keepdim")
+    if dim and dim.type.base not in (Base.INT, Base.DIMNAME):
+        message = f"'dim' must be made of int or Dimname, but is {dim.type}"
+        yield MistakeError(entry.locate(dim), message, "try 'int[1]? dim=None'")
+    if keepdim and keepdim.type != BOOL:
+        message = f"'keepdim' must be bool, but is {keepdim.type}"
+        yield MistakeError(entry.locate(keepdim), message, "write 'bool keepdim=False'")
+
+
+def _kernel_results(entry: Entry) -> Iterator[MistakeError]:
+    signature = entry.signature
+    written = {a.alias for a in signature.arguments if a.mutated and a.type == Type(Base.TENSOR)}
+    for result in signature.results:
+        if result.type != TENSOR or (result.alias and result.alias not in written):
+            message = "a back end's kernel gives only new tensors, and arguments that it changes"
+            hint = "for views, lists and numbers use 'kernels: {any: f}'"
+            yield MistakeError(entry.locate(result), message, hint)
+    has_dtype = entry.dtype_argument or any(a.type == TENSOR for a in signature.arguments)
+    shape_will_do = entry.shape and len(signature.new_results) == 1 and has_dtype
+    if signature.new_results and not entry.infer and not shape_will_do:
+        hint = "name a C++ function in 'infer', or give the result's sizes in 'shape'"
+        yield MistakeError(entry.locations["kernels"], "the kernels need a shape rule", hint)

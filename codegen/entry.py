@@ -1,0 +1,82 @@
+"""A schema's entries as written: each valid on its own, with its body not yet compiled."""
+
+from dataclasses import dataclass, field
+
+from .diagnostics import Location
+from .document import Text
+from .signature import FLOATING_DTYPES, TENSOR, Base, Parameter, Signature
+from .syntax import Code
+
+BUILTIN_NAMESPACE = "opsmith"
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    namespace: str
+    func: Text
+    signature: Signature
+    body_kind: str  # pointwise, reduce, composite, kernels or any
+    code: Code  # the body; for `kernels`, the first of them
+    kernels: dict[str, Code] = field(default_factory=dict)
+    infer: Code | None = None
+    shape: Code | None = None
+    lets: dict[str, Code] = field(default_factory=dict)
+    requires: tuple[Code, ...] = ()
+    doc: str = ""
+    dtypes: tuple[str, ...] = FLOATING_DTYPES
+    autocast: str = "none"
+    instead: str = ""
+    operator: str = ""
+    inplace: bool | None = None
+    folds_casts: bool = False
+    cross_device: bool = False
+    locations: dict[str, Location] = field(default_factory=dict)  # of each key's value
+
+    @property
+    def identifier(self) -> str:
+        """The C++ namespace of the op's generated parts."""
+        return "_".join(filter(None, (self.signature.name, "op", self.signature.overload)))
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.namespace == BUILTIN_NAMESPACE
+
+    @property
+    def is_formula(self) -> bool:
+        return self.body_kind in ("pointwise", "reduce")
+
+    @property
+    def has_out(self) -> bool:
+        results = self.signature.results
+        return bool(results) and results == self.signature.new_results
+
+    @property
+    def can_be_in_place(self) -> bool:
+        arguments = self.signature.arguments
+        takes_tensor = bool(arguments) and arguments[0].type == TENSOR and not arguments[0].alias
+        return takes_tensor and self.has_out and len(self.signature.results) == 1
+
+    @property
+    def has_in_place(self) -> bool:
+        if self.inplace is not None:
+            return self.inplace
+        keeps_sizes = self.body_kind == "pointwise" and not self.reduction_argument
+        return keeps_sizes and self.can_be_in_place
+
+    @property
+    def dtype_argument(self) -> Parameter | None:
+        return self.signature.find("dtype", Base.DTYPE)
+
+    @property
+    def reduction_argument(self) -> Parameter | None:
+        return self.signature.find("reduction", Base.INT) if self.body_kind == "pointwise" else None
+
+    def locate(self, parameter: Parameter) -> Location:
+        return self.func.locate(parameter.offset)
+
+
+@dataclass(frozen=True)
+class Schema:
+    namespace: str
+    entries: tuple[Entry, ...]
+    broken_names: frozenset[str] = frozenset()  # of entries whose mistakes were reported

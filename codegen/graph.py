@@ -1,0 +1,122 @@
+"""The operations of a formula on one element, each stored once."""
+
+from collections.abc import Iterable
+
+from .model import Fault, Program, Step
+from .primitives import PRIMITIVES, REDUCTIONS
+
+COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_MASK_OPERATIONS = frozenset(
+    ["truth", "and", "or", "xor", "not", *COMPARISONS.values()]
+    + [name for name, primitive in PRIMITIVES.items() if primitive.is_test]
+)
+
+
+class Graph:
+    """A node is the position of its step, and comes after its operands.
+
+    It is a number or a mask, which is a bool as vector units hold it.
+    """
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._nodes: dict[Step, int] = {}
+        self._constants: dict[int, float] = {}
+
+    def add(self, operation: str, *operands: int, constant: str = "") -> int:
+        step = Step(operation, operands, constant)
+        if step not in self._nodes:
+            self._nodes[step] = len(self.steps)
+            self.steps.append(step)
+        return self._nodes[step]
+
+    def constant(self, value: float) -> int:
+        node = self.add("constant", constant=repr(value))
+        self._constants[node] = value
+        return node
+
+    def value_of(self, node: int) -> float | None:
+        return self._constants.get(node)
+
+    def is_mask(self, node: int) -> bool:
+        return self.steps[node].operation in _MASK_OPERATIONS
+
+    def as_mask(self, node: int) -> int:
+        return node if self.is_mask(node) else self.add("truth", node)
+
+    def as_number(self, node: int) -> int:
+        return self.add("number", node) if self.is_mask(node) else node
+
+    def select(self, condition: int, if_true: int, if_false: int) -> int:
+        if not (self.is_mask(if_true) and self.is_mask(if_false)):
+            return self.add("where", condition, self.as_number(if_true), self.as_number(if_false))
+        otherwise = self.add("and", self.add("not", condition), if_false)
+        return self.add("or", self.add("and", condition, if_true), otherwise)
+
+    def reach(self, roots: Iterable[int], *, into_reductions: bool = True) -> list[int]:
+        """The nodes that `roots` need, in order."""
+        needed = set(roots)
+        for node in reversed(range(max(needed, default=-1) + 1)):
+            step = self.steps[node]
+            if node in needed and (into_reductions or step.operation not in REDUCTIONS):
+                needed.update(step.operands)
+        return sorted(needed)
+
+    def divisions_by_zero(self, roots: list[int]) -> list[int]:
+        """For each integer division, the mask of the elements whose result needs one by zero.
+
+        Both branches of a `where` are computed, but `where(b != 0, a // b, 0)` must not fail.
+        """
+        nodes = self.reach(roots, into_reductions=False)
+        if not any(map(self._may_divide_by_zero, nodes)):
+            return []
+        needed: dict[int, int | None] = dict.fromkeys(roots)  # None stands for every element
+        faults = []
+        for node in reversed(nodes):
+            step, when = self.steps[node], needed[node]
+            if self._may_divide_by_zero(node):
+                faults.append(self._both(when, self.add("eq", step.operands[1], self.constant(0))))
+            uses = [when] * len(step.operands)
+            if step.operation == "where":
+                condition = step.operands[0]
+                uses[1:] = self._both(when, condition), self._both(when, self.add("not", condition))
+            for operand, use in zip(step.operands, uses, strict=True):
+                needed[operand] = self._either(needed.get(operand, use), use)
+        return faults
+
+    def program(
+        self, inputs: list[int], scalars: list[int], outputs: list[int], faults: list[Fault]
+    ) -> Program:
+        roots = outputs + [fault.step for fault in faults]
+        nodes = self.reach(roots, into_reductions=False)
+        numbers = {node: number for number, node in enumerate(nodes)}
+        steps = []
+        for node in nodes:
+            step = self.steps[node]
+            if node in inputs:
+                steps.append(Step("input", constant=str(inputs.index(node))))
+            elif node in scalars:
+                steps.append(Step("scalar", constant=str(scalars.index(node))))
+            else:
+                operands = tuple(numbers[operand] for operand in step.operands)
+                steps.append(Step(step.operation, operands, step.constant))
+        return Program(
+            inputs=len(inputs),
+            scalars=max((scalars.index(node) + 1 for node in nodes if node in scalars), default=0),
+            steps=tuple(steps),
+            outputs=tuple(numbers[node] for node in outputs),
+            faults=tuple(Fault(f.bit, numbers[f.step], f.integers_only) for f in faults),
+        )
+
+    def _may_divide_by_zero(self, node: int) -> bool:
+        step = self.steps[node]
+        primitive = PRIMITIVES.get(step.operation)
+        return bool(primitive and primitive.divides and not self.value_of(step.operands[1]))
+
+    def _both(self, left: int | None, right: int) -> int:
+        return right if left is None else self.add("and", left, right)
+
+    def _either(self, left: int | None, right: int | None) -> int | None:
+        if left is None or right is None:
+            return None
+        return left if left == right else self.add("or", left, right)

@@ -1,0 +1,132 @@
+"""Checks a schema's entries against each other, and compiles them into a library."""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from .bodies import compile_body
+from .catalogue import Catalogue
+from .consistency import find_dtype_overload, find_inconsistencies
+from .diagnostics import Diagnostics, MistakeError
+from .entry import Entry, Schema
+from .model import Composite, Kernels, Library, Op
+from .signature import Type
+
+
+def compile_library(schema: Schema, builtins: Schema | None, diagnostics: Diagnostics) -> Library:
+    catalogue = Catalogue(schema, builtins)
+    overloads: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in schema.entries:
+        overloads[entry.signature.name].append(entry)
+    first_defaults = {
+        entry: first for group in overloads.values() for entry, first in _first_defaults(group)
+    }
+
+    ops = []
+    for entry in schema.entries:
+        mistakes = list(find_inconsistencies(entry, catalogue))
+        _report(mistakes, diagnostics)
+        with diagnostics.attempt():
+            # A wrong policy does not stand in the way of checking the body.
+            if all(mistake.location == entry.locations.get("autocast") for mistake in mistakes):
+                ops.append(_compile(entry, catalogue, first_defaults[entry], diagnostics))
+    _report(_clashes(schema.entries), diagnostics)
+    _report(_function_clashes(ops), diagnostics)
+    _report(_cycles(ops), diagnostics)
+    return Library(schema.namespace, tuple(ops))
+
+
+def _compile(
+    entry: Entry, catalogue: Catalogue, first_default: int, diagnostics: Diagnostics
+) -> Op:
+    try:
+        checks, body = compile_body(entry, catalogue, diagnostics)
+    except RecursionError:
+        message = "with its lets and ops written out, the expression is too deep"
+        raise MistakeError(entry.code.text.location, message, "split the op") from None
+    return Op(entry, checks, body, find_dtype_overload(entry, catalogue), first_default)
+
+
+def _report(mistakes: Iterable[MistakeError], diagnostics: Diagnostics) -> None:
+    for mistake in mistakes:
+        diagnostics.add(mistake.location, mistake.message, mistake.hint)
+
+
+def _types(entry: Entry) -> tuple[Type, ...]:
+    return tuple(argument.type for argument in entry.signature.arguments)
+
+
+def _first_defaults(overloads: list[Entry]) -> Iterator[tuple[Entry, int]]:
+    """Where each overload's C++ defaults start.
+
+    C++ has defaults only at the end, and finds a call ambiguous where Python would take the first
+    overload, so a later one gives up the defaults that would let it take an earlier one's calls.
+    """
+    taken = set(map(_types, overloads))
+    for entry in overloads:
+        arguments, types = entry.signature.arguments, _types(entry)
+        first = len(arguments)
+        while first and arguments[first - 1].default and types[: first - 1] not in taken:
+            first -= 1
+            taken.add(types[:first])
+        yield entry, first
+
+
+def _clashes(entries: tuple[Entry, ...]) -> Iterator[MistakeError]:
+    owners: dict[object, Entry] = {}
+    for entry in entries:
+        signature = entry.signature
+        name = signature.name
+        # Each claim is something that only one entry can have, with the message for a second.
+        claims: dict[object, str] = {
+            entry.identifier: f"duplicate op '{signature.full_name}'",
+            (name, _types(entry)): f"two overloads of '{name}' take the same types",
+        }
+        for claim, message in claims.items():
+            first = owners.setdefault(claim, entry)
+            if first is not entry:
+                hint = f"see line {first.func.location.line + 1}; overloads need a '.name' each"
+                yield MistakeError(entry.func.locate(0), message, hint)
+                break
+    by_name = {entry.signature.name: entry for entry in entries}
+    for entry in entries:
+        for suffix, is_derived in (("_", entry.has_in_place), ("_out", entry.has_out)):
+            if is_derived and (other := by_name.get(entry.signature.name + suffix)):
+                message = f"'{other.signature.name}' is derived from '{entry.signature.name}'"
+                yield MistakeError(other.func.locate(0), message, "remove this entry, or rename it")
+
+
+def _function_clashes(ops: list[Op]) -> Iterator[MistakeError]:
+    """C++ cannot overload on the result alone."""
+    results: dict[object, object] = {}
+    for op in ops:
+        if not isinstance(op.body, Kernels):
+            continue
+        for function in filter(None, (op.body.rule, *op.body.kernels)):
+            if function.group in ("infer", "any"):
+                signature = op.signature
+                result = signature.result_type if function.group == "any" else None
+                result_key = result or len(signature.new_results)
+                key = (function.group, function.name, function.types)
+                if results.setdefault(key, result_key) != result_key:
+                    message = f"'{function.name}' also serves an op with other results"
+                    yield MistakeError(op.location, message, "give this one its own function")
+
+
+def _cycles(ops: list[Op]) -> Iterator[MistakeError]:
+    calls = {
+        op.entry: [callee.entry for callee in op.body.callees]
+        for op in ops
+        if isinstance(op.body, Composite)
+    }
+    while True:
+        try:
+            graphlib.TopologicalSorter(calls).prepare()
+        except graphlib.CycleError as error:
+            cycle = error.args[1][::-1]
+        else:
+            return
+        path = " -> ".join(entry.signature.full_name for entry in cycle[:20])
+        location = cycle[0].code.text.locate(0)
+        yield MistakeError(location, f"the op calls itself: {path}", "ops cannot be recursive")
+        del calls[cycle[0]]

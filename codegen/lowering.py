@@ -1,0 +1,319 @@
+"""Turns a formula into a graph, for one outcome of the tests in it."""
+
+import ast
+from functools import reduce
+
+from . import operators
+from .catalogue import Catalogue, MismatchError, bind, keywords_of
+from .conversion import convert
+from .diagnostics import MistakeError, quoted, suggest
+from .entry import Entry
+from .expressions import ExpressionCompiler, Present
+from .graph import COMPARISONS, Graph
+from .model import Check
+from .primitives import PRIMITIVES, REDUCTIONS
+from .scope import Names, Scope, Term
+from .signature import BOOL, INTEGER_DTYPES, TENSOR, Base, Expression, Parameter, literal
+
+_ARITHMETIC = {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "//": "floor_divide",
+    "%": "remainder",
+    "**": "pow",
+}
+_LOGIC = {"&": "and", "|": "or", "^": "xor", "~": "not"}
+_MOST_FACTORS = 4  # a longer product would lose more accuracy than pow does
+
+
+class UndecidedError(Exception):
+    """The formula reached a test whose outcome has not been chosen yet."""
+
+    def __init__(self, test: Expression) -> None:
+        super().__init__()
+        self.test = test
+
+
+class Lowering:
+    def __init__(
+        self,
+        entry: Entry,
+        catalogue: Catalogue,
+        expressions: ExpressionCompiler,
+        outcomes: dict[Expression, bool],
+    ) -> None:
+        self.graph = Graph()
+        self.operands: dict[int, Expression] = {}  # the tensors and scalars, by node
+        self.origins: dict[int, Term] = {}  # where each of these and each reduction first stands
+        self.checks: list[Check] = []
+        self.requirements: dict[int, str] = {}
+        self.present: Present = frozenset().union(
+            *(operators.known_present(test, outcome=outcome) for test, outcome in outcomes.items())
+        )
+        self._entry = entry
+        self._catalogue = catalogue
+        self._expressions = expressions
+        self._outcomes = outcomes
+        self._lowered: dict[Term, int] = {}
+        self._reads: dict[Term, bool] = {}
+
+    def require(self, term: Term) -> None:
+        if self.reads_elements(term):
+            self.requirements[self.graph.as_mask(self.lower(term))] = " ".join(term.text.split())
+            return
+        check = self._expressions.check(term, self.present)
+        if check.test == literal(False):
+            raise term.mistake(f"it needs {check.text}")
+        if check.test != literal(True):
+            self.checks.append(check)
+
+    def reads_elements(self, term: Term) -> bool:
+        """Whether the term depends on a tensor's values, and not just on its shape or presence."""
+        if term not in self._reads:
+            self._expressions.spend(term)
+            self._reads[term] = self._find_if_reads(term)
+        return self._reads[term]
+
+    def lower(self, term: Term) -> int:
+        if term not in self._lowered:
+            self._expressions.spend(term)
+            self._lowered[term] = self._lower(term)
+        return self._lowered[term]
+
+    def operand(self, value: Expression) -> int:
+        """The node for a tensor, or for a number that is the same for every element."""
+        known = next((node for node, other in self.operands.items() if other == value), None)
+        if known is None:
+            kind = "tensor" if value.type == TENSOR else "setting"
+            known = self.graph.add(kind, constant=str(len(self.operands)))
+            self.operands[known] = value
+        return known
+
+    def _find_if_reads(self, term: Term) -> bool:
+        match term.node:
+            case ast.Name():
+                value = term.resolve()
+                if isinstance(value, Term):
+                    return self.reads_elements(value)
+                return value.type.base is Base.TENSOR and not value.is_literal
+            case ast.Attribute() | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
+                return False
+            case ast.Call(args=arguments, keywords=keywords):
+                parts = [*arguments, *(keyword.value for keyword in keywords)]
+            case node:
+                parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+        return any(self.reads_elements(term.at(part)) for part in parts)
+
+    def _lower(self, term: Term) -> int:
+        match term.node:
+            case ast.Name() if isinstance(value := term.resolve(), Term):
+                return self.lower(value)
+            case ast.IfExp(test=test, body=if_true, orelse=if_false):
+                compiled = self._expressions.expect(term.at(test), BOOL, self.present)
+                return self.lower(term.at(if_true if self._decide(compiled) else if_false))
+            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+                return self.lower(term.at(operand))
+            case ast.UnaryOp(op=ast.USub() | ast.Invert() as operator, operand=operand):
+                return self._unary(term, operators.symbol_of(term, operator), term.at(operand))
+            case ast.BinOp(left=left, op=operator, right=right):
+                sides = (self.lower(term.at(left)), self.lower(term.at(right)))
+                return self._binary(term, operators.symbol_of(term, operator), *sides)
+            case ast.Compare() as node if self.reads_elements(term):
+                return self._comparisons(term, node)
+            case ast.Call(func=ast.Name(id=name)) as node if name != "len":
+                return self._call(term, name, node)
+            case ast.BoolOp() | ast.UnaryOp() if self.reads_elements(term):
+                hint = "use '&', '|' and '~', with each comparison in parentheses"
+                raise term.mistake("'and', 'or' and 'not' do not work on elements", hint)
+        return self._leaf(term, self._expressions.compile(term, self.present))
+
+    def _leaf(self, term: Term, value: Expression) -> int:
+        if value.is_literal and isinstance(value.value, int | float):
+            is_bool = isinstance(value.value, bool)
+            node = self.graph.constant(int(value.value) if is_bool else value.value)
+        elif value.type.is_number or (value.type == TENSOR and value.kind != "helper"):
+            node = self.operand(value)
+            self.origins.setdefault(node, term)
+        elif value.type.optional or value == literal(None):
+            hint = f"guard it, as in 'a if {term.text} is None else a * {term.text}'"
+            raise term.mistake(f"{quoted(term.text)} may be None here", hint)
+        else:
+            raise term.mistake(f"expected a number, but {quoted(term.text)} is {value.type}")
+        return node
+
+    def _decide(self, test: Expression) -> bool:
+        match test.kind:
+            case "literal":
+                return bool(test.value)
+            case "not":
+                return not self._decide(test.operands[0])
+            case "and":
+                return all(map(self._decide, test.operands))
+            case "or":
+                return any(map(self._decide, test.operands))
+        if test not in self._outcomes:
+            raise UndecidedError(test)
+        return self._outcomes[test]
+
+    def _unary(self, term: Term, symbol: str, operand: Term) -> int:
+        node = self.lower(operand)
+        if symbol == "~":
+            return self._logic(symbol, node)
+        if self.graph.value_of(node) is not None:
+            return self._binary(term, "*", self.graph.constant(-1), node)
+        return self.graph.add("negate", self.graph.as_number(node))
+
+    def _binary(self, term: Term, symbol: str, left: int, right: int) -> int:
+        if symbol in _LOGIC:
+            return self._logic(symbol, left, right)
+        if symbol not in _ARITHMETIC:
+            raise term.mistake(f"'{symbol}' does not work on elements", "write a composite")
+        values = [self.graph.value_of(node) for node in (left, right)]
+        if None not in values:
+            return self._leaf(term, operators.arithmetic(term, symbol, *map(literal, values)))
+        left, right = self.graph.as_number(left), self.graph.as_number(right)
+        if symbol == "**" and values[1] is not None:
+            return self._constant_power(left, values[1])
+        return self.graph.add(_ARITHMETIC[symbol], left, right)
+
+    def _constant_power(self, base: int, exponent: float) -> int:
+        add, constant = self.graph.add, self.graph.constant
+        if exponent == 0.5:
+            return add("sqrt", base)
+        if exponent == -1:
+            return add("divide", constant(1), base)
+        if exponent not in range(1, _MOST_FACTORS + 1):
+            return add("pow", base, constant(float(exponent) if exponent < 0 else exponent))
+        # A float exponent makes the result a float, and a factor of 1.0 says so at no cost.
+        factors = [base] * int(exponent) + [constant(1.0)] * isinstance(exponent, float)
+        return reduce(lambda product, factor: add("multiply", product, factor), factors)
+
+    def _logic(self, symbol: str, *operands: int) -> int:
+        only_integers = set(self._entry.dtypes) <= {*INTEGER_DTYPES}
+        if only_integers and not any(map(self.graph.is_mask, operands)):
+            return self.graph.add(f"bit_{_LOGIC[symbol]}", *operands)
+        return self.graph.add(_LOGIC[symbol], *map(self.graph.as_mask, operands))
+
+    def _comparisons(self, term: Term, node: ast.Compare) -> int:
+        sides = [
+            self.graph.as_number(self.lower(term.at(n))) for n in (node.left, *node.comparators)
+        ]
+        tests = [
+            self.graph.add(COMPARISONS[operators.symbol_of(term, operator)], left, right)
+            for operator, left, right in zip(node.ops, sides, sides[1:], strict=False)
+        ]
+        return reduce(lambda a, b: self.graph.add("and", a, b), tests)
+
+    def _call(self, term: Term, name: str, node: ast.Call) -> int:
+        caller = term.scope.entry
+        is_intrinsic = name == "where" or name in PRIMITIVES or name in REDUCTIONS
+        if not is_intrinsic and name not in self._catalogue:
+            known = ["where", *PRIMITIVES, *REDUCTIONS, *self._catalogue.pointwise_names]
+            raise term.mistake(f"unknown function {quoted(name)}", suggest(name, known))
+        callees = [callee.entry for callee in self._catalogue.overloads(name, caller)]
+        if is_intrinsic:
+            # Only a user's own op of that name comes first.
+            callees = [
+                callee
+                for callee in callees
+                if callee.namespace == caller.namespace and not callee.is_builtin
+                if callee.body_kind == "pointwise"
+                and callee.signature.name != caller.signature.name
+            ]
+        return self._inline(term, node, callees) if callees else self._intrinsic(term, name, node)
+
+    def _intrinsic(self, term: Term, name: str, node: ast.Call) -> int:
+        arity = 3 if name == "where" else 1 if name in REDUCTIONS else PRIMITIVES[name].arity
+        if len(node.args) != arity or node.keywords:
+            message = f"'{name}' takes {arity} argument{'s' * (arity > 1)} by position"
+            hint = "it reduces over the op's own 'dim' argument" if name in REDUCTIONS else ""
+            raise term.mistake(message, hint)
+        graph = self.graph
+        operands = [self.lower(term.at(argument)) for argument in node.args]
+        if name == "where":
+            return graph.select(graph.as_mask(operands[0]), operands[1], operands[2])
+        if name in REDUCTIONS:
+            return self._reduction(term, name, operands[0])
+        if name == "pow":
+            return self._binary(term, "**", *operands)
+        values = [graph.value_of(operand) for operand in operands]
+        if (fold := PRIMITIVES[name].fold) and None not in values:
+            return self._leaf(term, operators.fold(term, fold, *values))
+        return graph.add(name, *map(graph.as_number, operands))
+
+    def _reduction(self, term: Term, name: str, operand: int) -> int:
+        graph = self.graph
+        if self._entry.body_kind != "reduce":
+            raise term.mistake(f"'{name}' reduces, but this body is pointwise", "use 'reduce:'")
+        if any(graph.steps[node].operation in REDUCTIONS for node in graph.reach([operand])):
+            message = "a reduction inside another needs two passes"
+            raise term.mistake(message, "write a composite of two reduce ops")
+        total = graph.add(name, graph.as_number(operand))
+        self.origins.setdefault(total, term)
+        if graph.is_mask(operand) and name in ("amax", "amin"):
+            return graph.add("gt", total, graph.constant(0))
+        return total
+
+    def _inline(self, term: Term, node: ast.Call, callees: list[Entry]) -> int:
+        positional = [term.at(argument) for argument in node.args]
+        named = {name: term.at(value) for name, value in keywords_of(node).items()}
+        mismatches = []
+        for callee in callees:
+            try:
+                names = self._bind(callee, positional, named)
+            except MismatchError as mismatch:
+                mismatches.append(f"{callee.signature.text}: {mismatch}")
+            else:
+                callers = (*term.scope.callers, term.scope.entry)
+                return self._lower_body(term, Scope(callee, names, callers))
+        message = f"{quoted(callees[0].signature.name)} cannot be inlined in this formula"
+        raise term.mistake(message, "\n        ".join(mismatches))
+
+    def _bind(self, callee: Entry, positional: list[Term], named: dict[str, Term]) -> Names:
+        if callee.body_kind != "pointwise" or callee.reduction_argument or callee.dtype_argument:
+            raise MismatchError("it is not a plain pointwise op; call it from a composite")
+        bound = bind(callee.signature, positional, named)
+        names: Names = {}
+        for parameter in callee.signature.arguments:
+            if given := bound.get(parameter.name):
+                self._check_fits(parameter, given)
+            names[parameter.name] = given or _bare(parameter.default or literal(None))
+        return names
+
+    def _check_fits(self, parameter: Parameter, given: Term) -> None:
+        takes_number = parameter.is_tensor or parameter.type.present.is_number
+        if self.reads_elements(given):
+            fits, found = parameter.is_tensor, TENSOR
+        elif takes_number and not isinstance(given.node, ast.Constant):
+            return  # a formula of numbers, whose mistakes show when it is lowered
+        else:
+            value = self._expressions.compile(given, self.present)
+            found = value.type
+            fits = bool(convert(value, parameter.type)) or (parameter.is_tensor and found.is_number)
+        if not fits:
+            raise MismatchError(f"'{parameter.name}' must be {parameter.type}, but is {found}")
+
+    def _lower_body(self, call: Term, scope: Scope) -> int:
+        callee = scope.entry
+        if callee in scope.callers:
+            cycle = [*scope.callers[scope.callers.index(callee) :], callee]
+            path = " -> ".join(each.signature.full_name for each in cycle)
+            raise call.mistake(f"the op calls itself: {path}", "ops cannot be recursive")
+        try:
+            scope = scope.with_lets_inlined()
+            for code in callee.requires:
+                self.require(scope.term(code))
+            return self.lower(scope.term(callee.code))
+        except MistakeError as mistake:
+            if mistake.location.source is call.code.text.location.source:
+                raise
+            message = f"cannot inline '{callee.signature.name}': {mistake.message}"
+            raise call.mistake(message, callee.signature.text) from None
+
+
+def _bare(value: Expression) -> Expression:
+    while value.kind == "cast":
+        value = value.operands[0]
+    return value

@@ -1,0 +1,157 @@
+"""A checked library, which is all that the templates see."""
+
+from dataclasses import dataclass
+
+from .diagnostics import Location
+from .entry import BUILTIN_NAMESPACE, Entry
+from .signature import Expression, Signature, Type
+
+
+@dataclass(frozen=True)
+class Check:
+    """A `require` that a call tests once."""
+
+    text: str
+    test: Expression
+    shown: tuple[tuple[str, Expression], ...]  # the values to quote if it fails
+
+
+@dataclass(frozen=True)
+class Callee:
+    """The op behind an expression of kind "call"."""
+
+    entry: Entry
+    in_place: bool = False
+
+
+@dataclass(frozen=True)
+class Composite:
+    lets: tuple[tuple[str, Expression], ...]
+    result: Expression
+    callees: tuple[Callee, ...]
+
+
+@dataclass(frozen=True)
+class Function:
+    """A hand-written function, and what the op passes to it."""
+
+    group: str  # infer, cpu, cuda or any
+    name: str
+    arguments: tuple[Expression, ...]
+
+    @property
+    def types(self) -> tuple[Type, ...]:
+        return tuple(argument.type for argument in self.arguments)
+
+
+@dataclass(frozen=True)
+class Kernels:
+    kernels: tuple[Function, ...]
+    rule: Function | None = None
+    shape: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One operation on vectors. Its operands are the numbers of earlier steps."""
+
+    operation: str
+    operands: tuple[int, ...] = ()
+    constant: str = ""  # an input's or scalar's position, or a number as Python writes it
+
+
+@dataclass(frozen=True)
+class Fault:
+    bit: int
+    step: int  # a mask of the elements that have the fault
+    integers_only: bool = False
+
+
+@dataclass(frozen=True)
+class Program:
+    """What a kernel computes for each element."""
+
+    inputs: int
+    scalars: int
+    steps: tuple[Step, ...]
+    outputs: tuple[int, ...]
+    faults: tuple[Fault, ...] = ()
+
+
+@dataclass(frozen=True)
+class Loops:
+    """The code of one variant of a formula. A plain `sum(self)` needs neither program."""
+
+    elements: Program | None
+    finish: Program | None  # turns a reduction's totals into its result
+    types: tuple[str, ...]  # those of float32, float64, int32 and int64 in which it can compute
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    role: str  # value, condition or coefficient
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What is left of a formula once every `a if test else b` is decided; see infer/formula.h."""
+
+    loops: Loops
+    tensors: tuple[Operand, ...]
+    scalars: tuple[Operand, ...]
+    reductions: tuple[str, ...]
+    requirements: tuple[str, ...]
+    checks: tuple[Check, ...]  # of the ops that were inlined
+    result: str  # promoted, widened, bool or int64
+    floats: bool
+    divides: bool
+    wide_integers: bool
+    needs_elements: bool
+
+
+@dataclass(frozen=True)
+class Choice:
+    test: Expression
+    if_true: "Choice | Variant"
+    if_false: "Choice | Variant"
+
+
+@dataclass(frozen=True)
+class Formula:
+    tree: Choice | Variant
+    variants: tuple[Variant, ...]
+    loops: tuple[Loops, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    entry: Entry
+    checks: tuple[Check, ...]
+    body: Formula | Composite | Kernels
+    dtype_overload: Entry | None  # the one that append_dtype calls
+    first_default: int  # arguments from here on have their defaults in C++ too
+
+    @property
+    def signature(self) -> Signature:
+        return self.entry.signature
+
+    @property
+    def forms(self) -> tuple[str, ...]:
+        derived = {"Out": self.entry.has_out, "InPlace": self.entry.has_in_place}
+        return ("Plain", *(form for form, exists in derived.items() if exists))
+
+    @property
+    def location(self) -> Location:
+        return self.entry.func.locate(0)
+
+
+@dataclass(frozen=True)
+class Library:
+    namespace: str
+    ops: tuple[Op, ...]
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.namespace == BUILTIN_NAMESPACE

@@ -1,0 +1,108 @@
+"""Fills the templates."""
+
+import re
+import zlib
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from . import names, quoting
+from .model import Composite, Formula, Function, Kernels, Library, Op, Variant
+from .operators import MIRRORED
+from .primitives import PRIMITIVES
+from .signature import DTYPES, FLOATING_DTYPES, INTEGER_DTYPES
+
+TEMPLATES = Path(__file__).parent / "templates"
+_ENTRY_MARK = re.compile(r"// entry: (\S+)")
+_DTYPE_GROUPS = {
+    DTYPES: "all",
+    FLOATING_DTYPES: "floating",
+    INTEGER_DTYPES: "integer",
+    INTEGER_DTYPES + FLOATING_DTYPES: "numeric",
+}
+
+
+def render_library(library: Library, shards: int) -> dict[str, str]:
+    """The text of each file, by name. The names depend only on the namespace and `shards`."""
+
+    def fill(template: str, **values: object) -> str:
+        return _environment().get_template(f"{template}.j2").render(library=library, **values)
+
+    files = {
+        "ops.h": fill("ops.h"),
+        "kernels.h": fill("kernels.h", functions=_functions(library)),
+        "library.cpp": fill("library.cpp"),
+        "ops.pyi": fill("ops.pyi"),
+        "ops.md": fill("ops.md"),
+    }
+    for header in ("ops.h", "kernels.h"):
+        files[f"{library.namespace}/{header}"] = fill("forward.h", header=header)
+    # Overloads share a shard, and an op stays in its shard as others come and go.
+    sharded: list[list[Op]] = [[] for _ in range(shards)]
+    for op in library.ops:
+        sharded[zlib.crc32(op.signature.name.encode()) % shards].append(op)
+    for shard, ops in enumerate(sharded):
+        composites = [op.body for op in ops if isinstance(op.body, Composite)]
+        callees = dict.fromkeys(callee for body in composites for callee in body.callees)
+        files[f"ops_{shard}.cpp"] = fill("ops.cpp", ops=ops, callees=callees)
+        formulas = [op for op in ops if isinstance(op.body, Formula)]
+        name = f"cpu_{shard}.cpp"
+        files[name] = fill("cpu.cpp", ops=formulas, file=name, families=_families(formulas))
+    return files
+
+
+def entry_at(library: Library, generated_text: str, line: int) -> Op | None:
+    """The op that a line of a generated file came from. Lines count from 1."""
+    for text in reversed(generated_text.split("\n")[:line]):
+        if mark := _ENTRY_MARK.match(text):
+            return next((op for op in library.ops if op.signature.full_name == mark[1]), None)
+    return None
+
+
+def _functions(library: Library) -> list[tuple[Op, Function]]:
+    """Each hand-written function once, with the first op that uses it."""
+    found: dict[object, tuple[Op, Function]] = {}
+    for op in library.ops:
+        if isinstance(op.body, Kernels):
+            for function in filter(None, (op.body.rule, *op.body.kernels)):
+                outputs = len(op.signature.new_results)
+                key = (function.group, function.name, function.types, outputs)
+                found.setdefault(key, (op, function))
+    return list(found.values())
+
+
+def _families(ops: list[Op]) -> list[str]:
+    """The math headers that these formulas need."""
+    bodies = (op.body for op in ops if isinstance(op.body, Formula))
+    programs = (
+        p for body in bodies for loops in body.loops for p in (loops.elements, loops.finish)
+    )
+    operations = {step.operation for program in programs if program for step in program.steps}
+    return sorted({"basic", *(PRIMITIVES[name].family for name in operations & {*PRIMITIVES})})
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=False,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        variable=names.variable,
+        dtype_group=_DTYPE_GROUPS.get,
+        cpp_string=quoting.cpp_string,
+        cpp_comment=quoting.cpp_comment,
+        python_docstring=quoting.python_docstring,
+        markdown=quoting.markdown,
+        markdown_code=quoting.markdown_code,
+        repr=repr,
+    )
+    environment.globals["MIRRORED"] = MIRRORED
+    environment.tests["variant"] = lambda value: isinstance(value, Variant)
+    return environment

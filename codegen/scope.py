@@ -1,0 +1,84 @@
+"""What the names in an expression stand for."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .diagnostics import MistakeError, quoted, suggest
+from .entry import Entry
+from .primitives import CONSTANTS
+from .signature import DTYPE, DTYPES, MEMORY_FORMAT, MEMORY_FORMATS, Expression, Parameter, literal
+from .syntax import Code
+
+GLOBALS = {
+    **{name: literal(value) for name, value in CONSTANTS.items()},
+    **{name: literal(name, DTYPE) for name in DTYPES},
+    **{name: literal(name, MEMORY_FORMAT) for name in MEMORY_FORMATS},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    entry: Entry
+    names: "Names"
+    callers: tuple[Entry, ...] = ()  # the ops into which this one is being inlined
+
+    @classmethod
+    def of_arguments(cls, entry: Entry) -> "Scope":
+        return cls(entry, {a.name: variable(a) for a in entry.signature.arguments})
+
+    def with_name(self, name: str, value: "Term | Expression") -> "Scope":
+        return Scope(self.entry, {**self.names, name: value}, self.callers)
+
+    def with_lets_inlined(self) -> "Scope":
+        scope = self
+        for name, code in self.entry.lets.items():
+            scope = scope.with_name(name, scope.term(code))
+        return scope
+
+    def term(self, code: Code) -> "Term":
+        return Term(code.tree, code, self)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A node of an expression, with all that is needed to compile it or to complain about it."""
+
+    node: ast.expr
+    code: Code
+    scope: Scope
+
+    @property
+    def text(self) -> str:
+        return self.code.excerpt(self.node)
+
+    def at(self, node: ast.expr) -> "Term":
+        return Term(node, self.code, self.scope)
+
+    def mistake(self, message: str, hint: str = "") -> MistakeError:
+        return MistakeError(self.code.locate(self.node), message, hint)
+
+    def resolve(self) -> "Term | Expression":
+        """What a name stands for in the end. Any other term stands for itself."""
+        term: Term | Expression = self
+        while isinstance(term, Term) and isinstance(term.node, ast.Name):
+            name, names = term.node.id, term.scope.names
+            if name not in names and name not in GLOBALS:
+                hint = suggest(name, [*names, *CONSTANTS])
+                raise term.mistake(f"unknown name {quoted(name)}", hint)
+            term = names.get(name) or GLOBALS[name]
+        return term
+
+    def names(self) -> Iterator["Term"]:
+        """The names in it, other than those of functions."""
+        nodes = list(ast.walk(self.node))
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        return (self.at(n) for n in nodes if isinstance(n, ast.Name) and n not in called)
+
+
+# A Term is compiled wherever its name is used: a formula's `let`, or an inlined op's argument.
+Names = dict[str, Term | Expression]
+
+
+def variable(argument: Parameter) -> Expression:
+    return Expression("variable", argument.type, value=argument.name)

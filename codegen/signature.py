@@ -1,0 +1,135 @@
+"""An op's types and signature."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+
+class Base(StrEnum):
+    TENSOR = "Tensor"
+    SCALAR = "Scalar"
+    INT = "int"
+    FLOAT = "float"
+    BOOL = "bool"
+    STRING = "str"
+    DTYPE = "ScalarType"
+    DEVICE = "Device"
+    DIMNAME = "Dimname"
+    MEMORY_FORMAT = "MemoryFormat"
+    # Only expressions and results have these two.
+    NONE = "None"
+    TUPLE = "tuple"
+
+
+@dataclass(frozen=True)
+class Type:
+    base: Base
+    is_list: bool = False
+    size: int = 0  # the N of `T[N]`
+    optional: bool = False
+    items: tuple["Type", ...] = ()  # of a tuple
+
+    def __str__(self) -> str:
+        if self.base is Base.TUPLE:
+            return f"({', '.join(map(str, self.items))})"
+        brackets = f"[{self.size or ''}]" if self.is_list else ""
+        return f"{self.base}{brackets}{'?' if self.optional else ''}"
+
+    @property
+    def present(self) -> "Type":
+        return replace(self, optional=False)
+
+    @property
+    def is_number(self) -> bool:
+        return self in (SCALAR, INT, FLOAT, BOOL)
+
+
+TENSOR = Type(Base.TENSOR)
+SCALAR = Type(Base.SCALAR)
+INT = Type(Base.INT)
+FLOAT = Type(Base.FLOAT)
+BOOL = Type(Base.BOOL)
+STRING = Type(Base.STRING)
+DTYPE = Type(Base.DTYPE)
+DEVICE = Type(Base.DEVICE)
+DIMNAME = Type(Base.DIMNAME)
+MEMORY_FORMAT = Type(Base.MEMORY_FORMAT)
+NONE = Type(Base.NONE)
+INT_LIST = Type(Base.INT, is_list=True)
+
+INTEGER_DTYPES = ("uint8", "int8", "int16", "int32", "int64")
+FLOATING_DTYPES = ("float16", "bfloat16", "float32", "float64")
+DTYPES = ("bool", *INTEGER_DTYPES, *FLOATING_DTYPES)
+MEMORY_FORMATS = ("contiguous_format", "channels_last")
+INT64_RANGE = range(-(2**63), 2**63)
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A typed value that a call computes once, as opposed to once for each element.
+
+    templates/expression.j2 lists the kinds.
+    """
+
+    kind: str
+    type: Type
+    operands: tuple["Expression", ...] = ()
+    value: object = None
+
+    @property
+    def is_literal(self) -> bool:
+        return self.kind == "literal"
+
+
+def literal(value: bool | float | str | None, of: Type | None = None) -> Expression:
+    natural = {bool: BOOL, int: INT, float: FLOAT, str: STRING, type(None): NONE}[type(value)]
+    return Expression("literal", of or natural, value=value)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An argument or a result."""
+
+    name: str
+    type: Type
+    default: Expression | None = None
+    keyword_only: bool = False
+    alias: str = ""  # the `a` of `Tensor(a)`
+    mutated: bool = False
+    offset: int = field(default=0, compare=False)  # in the signature's text
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.type.base is Base.TENSOR
+
+
+@dataclass(frozen=True)
+class Signature:
+    text: str
+    name: str
+    overload: str
+    arguments: tuple[Parameter, ...]
+    results: tuple[Parameter, ...]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}.{self.overload}" if self.overload else self.name
+
+    @property
+    def result_type(self) -> Type:
+        if len(self.results) == 1:
+            return self.results[0].type
+        items = tuple(result.type for result in self.results)
+        return Type(Base.TUPLE, items=items) if items else NONE
+
+    @property
+    def tensors(self) -> tuple[Parameter, ...]:
+        return tuple(argument for argument in self.arguments if argument.is_tensor)
+
+    @property
+    def new_results(self) -> tuple[Parameter, ...]:
+        """The results that are tensors of their own."""
+        return tuple(r for r in self.results if r.type == TENSOR and not r.alias)
+
+    def find(self, name: str, base: Base | None = None) -> Parameter | None:
+        fits = (a for a in self.arguments if a.name == name and base in (None, a.type.base))
+        return next(fits, None)
