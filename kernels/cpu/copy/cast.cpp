@@ -97,7 +97,14 @@ HWY_NOINLINE void cast_half(void* to, const void* from, size_t count) {
   auto* target = static_cast<To*>(to);
   const auto* source = static_cast<const From*>(from);
   const size_t last = count - kLanes;
-  for (size_t i = 0; i < last; i += kLanes) {
+  size_t i = 0;
+  if constexpr (std::same_as<To, BFloat16> && kLanes >= 4) {
+    for (; i + kLanes < last; i += 2 * kLanes) {
+      store_bfloat16(D(), hn::LoadU(D(), source + i), hn::LoadU(D(), source + i + kLanes),
+                     &target[i].bits);
+    }
+  }
+  for (; i < last; i += kLanes) {
     cast_half_vector(D(), target + i, source + i);
   }
   cast_half_vector(D(), target + last, source + last);

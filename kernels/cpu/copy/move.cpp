@@ -33,6 +33,26 @@ HWY_NOINLINE void gather(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, int64_t
   }
 }
 
+// Sets each row to one value. The last vector of a row overlaps the one before it.
+template <class D, class T>
+HWY_NOINLINE void fill_rows(D d, T* to, int64_t to_row_stride, const T* from,
+                            int64_t from_row_stride, int64_t columns, int64_t rows) {
+  constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(D()));
+  if constexpr (kLanes > 1) {
+    if (columns < kLanes) {
+      return fill_rows(hn::Half<D>(), to, to_row_stride, from, from_row_stride, columns, rows);
+    }
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto value = hn::Set(d, from[row * from_row_stride]);
+    T* target = to + row * to_row_stride;
+    for (int64_t i = 0; i < columns - kLanes; i += kLanes) {
+      hn::StoreU(value, d, target + i);
+    }
+    hn::StoreU(value, d, target + columns - kLanes);
+  }
+}
+
 template <class T>
 HWY_INLINE void move_row(T* to, int64_t to_stride, const T* from, int64_t from_stride,
                          int64_t count) {
@@ -40,8 +60,6 @@ HWY_INLINE void move_row(T* to, int64_t to_stride, const T* from, int64_t from_s
     switch (from_stride) {
       case -1:
         return gather<-1>(to, from, count);
-      case 0:
-        return gather<0>(to, from, count);
       case 1:
         std::memcpy(to, from, static_cast<size_t>(count) * sizeof(T));
         return;
@@ -59,7 +77,12 @@ void move_as(const Target& to, const Source& from, int64_t columns, int64_t rows
   auto* target = static_cast<T*>(to.data);
   const auto* source = static_cast<const T*>(from.data);
 
-  const bool is_transpose = to.stride == 1 && from.row_stride == 1 && from.stride != 0 && rows > 1;
+  if (to.stride == 1 && from.stride == 0) {
+    fill_rows(hn::ScalableTag<T>(), target, to.row_stride, source, from.row_stride, columns, rows);
+    return;
+  }
+
+  const bool is_transpose = to.stride == 1 && from.row_stride == 1 && rows > 1;
   if (is_transpose && try_transpose(target, to.row_stride, source, from.stride, columns, rows)) {
     return;
   }

@@ -27,6 +27,7 @@ constexpr Access access_to(DType dtype) {
 struct BoundLoop {
   BoundLoop(Loop function, DType compute_type, size_t inputs, size_t outputs, List<Scalar> scalars)
       : loop(function), compute(compute_type), input_count(inputs), output_count(outputs) {
+#pragma GCC unroll 1
     for (size_t k = 0; k < scalars.size(); ++k) {
       arguments.scalars[k] = {scalars[k].to<double>(), scalars[k].to<int64_t>()};
     }
@@ -50,6 +51,7 @@ struct BoundLoop {
 
  private:
   bool is_in_place() const {
+#pragma GCC unroll 1
     for (size_t k = 0; k < input_count; ++k) {
       if (arguments.inputs[k].data == arguments.outputs[0].data) return true;
     }

@@ -60,7 +60,7 @@ template <bool kMayNarrow, class D>
 HWY_INLINE void store_step(D d, LoopOperand output, size_t index, hn::Vec<D> first,
                            [[maybe_unused]] hn::Vec<D> second) {
   if constexpr (kMayNarrow && kIsFloat32<D>) {
-    if (HWY_UNLIKELY(output.access != Access::Native)) {
+    if (output.access != Access::Native) {
       auto* halves = static_cast<uint16_t*>(output.data) + index;
       if constexpr (kPairs<D>) {
         output.access == Access::Float16 ? store_float16(d, first, second, halves)

@@ -66,12 +66,10 @@ HWY_INLINE Bits<D> add_rounding(D d, Bits<D> bits) {
   return hn::Add(hn::Add(bits, bit_pattern(d, (1u << (kCount - 1)) - 1)), is_odd);
 }
 
-// The result is in the upper half of each lane.
+// Rounding to bfloat16 could carry a NaN's payload into its sign, or leave none of it.
 template <class D>
-HWY_INLINE Bits<D> encode_bfloat16(D d, hn::Vec<D> x) {
-  // Rounding could carry a NaN's payload into its sign, or leave none of it.
-  const auto quieted = hn::IfThenElse(hn::Eq(x, x), x, hn::Set(d, __builtin_nanf("")));
-  return add_rounding<16>(d, to_bits(d, quieted));
+HWY_INLINE hn::Vec<D> clear_nan_payload(D d, hn::Vec<D> x) {
+  return hn::IfThenElse(hn::Eq(x, x), x, hn::Set(d, __builtin_nanf("")));
 }
 
 // The result is in the upper half of each lane.
@@ -138,7 +136,8 @@ HWY_INLINE void store_float16([[maybe_unused]] D d, hn::Vec<D> x, uint16_t* to) 
 
 template <class D>
 HWY_INLINE void store_bfloat16(D d, hn::Vec<D> x, uint16_t* to) {
-  half_detail::store_upper_halves(d, half_detail::encode_bfloat16(d, x), to);
+  using namespace half_detail;
+  store_upper_halves(d, add_rounding<16>(d, to_bits(d, clear_nan_payload(d, x))), to);
 }
 
 // These store `first` and then `second`, and share the narrowing between them.
@@ -157,7 +156,14 @@ HWY_INLINE void store_float16(D d, hn::Vec<D> first, hn::Vec<D> second, uint16_t
 template <class D>
 HWY_INLINE void store_bfloat16(D d, hn::Vec<D> first, hn::Vec<D> second, uint16_t* to) {
   using namespace half_detail;
-  store_upper_halves(d, encode_bfloat16(d, first), encode_bfloat16(d, second), to);
+  // One test of the sum nearly always shows that neither has a NaN to take care of.
+  const auto sum = hn::Add(first, second);
+  if (HWY_UNLIKELY(!hn::AllTrue(d, hn::Eq(sum, sum)))) {
+    first = clear_nan_payload(d, first);
+    second = clear_nan_payload(d, second);
+  }
+  store_upper_halves(d, add_rounding<16>(d, to_bits(d, first)),
+                     add_rounding<16>(d, to_bits(d, second)), to);
 }
 
 }  // namespace opsmith::cpu::HWY_NAMESPACE
