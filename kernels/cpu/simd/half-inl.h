@@ -62,7 +62,7 @@ HWY_INLINE void store_upper_halves(D d, Bits<D> first, Bits<D> second, uint16_t*
 // Adds what makes dropping the lowest kCount bits round to nearest even.
 template <int kCount, class D>
 HWY_INLINE Bits<D> add_rounding(D d, Bits<D> bits) {
-  const auto is_odd = hn::And(hn::ShiftRight<kCount>(bits), bit_pattern(d, 1));
+  const auto is_odd = hn::ShiftRight<31>(hn::ShiftLeft<31 - kCount>(bits));
   return hn::Add(hn::Add(bits, bit_pattern(d, (1u << (kCount - 1)) - 1)), is_odd);
 }
 
