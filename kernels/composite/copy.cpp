@@ -27,7 +27,7 @@ Tensor to(const Tensor& self, Device device, DType dtype, bool copy,
 }
 
 Tensor contiguous(const Tensor& self, MemoryFormat memory_format) {
-  return any::to(self, self.device(), self.dtype(), /*copy=*/false, memory_format);
+  return any_backend::to(self, self.device(), self.dtype(), /*copy=*/false, memory_format);
 }
 
 }  // namespace opsmith::any_backend
