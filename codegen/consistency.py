@@ -122,8 +122,7 @@ def _kernel_results(entry: Entry) -> Iterator[MistakeError]:
             message = "a back end's kernel gives only new tensors, and arguments that it changes"
             hint = "for views, lists and numbers use 'kernels: {any: f}'"
             yield MistakeError(entry.locate(result), message, hint)
-    has_dtype = entry.dtype_argument or any(a.type == TENSOR for a in signature.arguments)
-    shape_will_do = entry.shape and len(signature.new_results) == 1 and has_dtype
+    shape_will_do = entry.shape and len(signature.new_results) == 1
     if signature.new_results and not entry.infer and not shape_will_do:
         hint = "name a C++ function in 'infer', or give the result's sizes in 'shape'"
         yield MistakeError(entry.locations["kernels"], "the kernels need a shape rule", hint)

@@ -1,0 +1,38 @@
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import opsmith
+from opsmith._codegen import load_library
+
+BUILTINS = Path(opsmith.__file__).parent / "ops.yaml"
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Checks a whole schema, given as text or bytes."""
+
+    def load(content):
+        path = tmp_path / "ops.yaml"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_library(path, BUILTINS)
+
+    return load
+
+
+@pytest.fixture
+def schema():
+    """Puts entries under the keys that every schema starts with."""
+    return lambda entries: "version: 1\nnamespace: demo\nops:\n" + textwrap.dedent(entries).lstrip()
+
+
+@pytest.fixture(scope="session")
+def features(tmp_path_factory):
+    """The library in library/, which uses every part of the format."""
+    source, output = Path(__file__).parent / "library", tmp_path_factory.mktemp("features")
+    command = ["build", source / "ops.yaml", source / "kernels.cpp", "-o", output]
+    subprocess.run([sys.executable, "-m", "opsmith", *command], check=True)
+    return opsmith.load_library(output / "libfeatures.so")

@@ -1,0 +1,126 @@
+"""The generated files: stable, rewritten only where they changed, and true to users' text."""
+
+import ast
+import codecs
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import opsmith
+from opsmith._codegen import SchemaError, entry_at, load_library, render, write_files
+from opsmith._codegen.primitives import PRIMITIVES
+
+ROOT = Path(__file__).parents[2]
+FEATURES = Path(__file__).parent / "library/ops.yaml"
+TEXT = FEATURES.read_text("utf-8")
+
+SAVED = {
+    "BOM": codecs.BOM_UTF8 + TEXT.encode(),
+    "CRLF": TEXT.replace("\n", "\r\n"),
+    "CR": TEXT.replace("\n", "\r"),
+    "UTF-16": TEXT.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 big-endian": codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
+    "UTF-16 without a mark": TEXT.encode("utf-16-le"),
+    "UTF-32": TEXT.encode("utf-32"),
+    "trailing spaces": TEXT.replace("\n", " \t \n"),
+    "no last newline": TEXT.rstrip(),
+    "document marker": "---\n" + TEXT,
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_the_way_a_schema_is_saved_changes_nothing(load, way):
+    assert render(load(SAVED[way])) == render(load(TEXT))
+
+
+def test_another_encoding_is_named_as_the_cause(load):
+    with pytest.raises(SchemaError, match=r"ops.yaml:2:6: error: the file is not valid UTF-8"):
+        load("version: 1\n# café\n".encode("latin-1"))
+
+
+@pytest.mark.parametrize(
+    ("other", "usual"),
+    [
+        ("lower_precision_fp", "fp16"),
+        ("set-dtype", "set_dtype"),
+        ("fp32_set_opt_dtype", "set_dtype"),
+    ],
+)
+def test_a_policy_may_be_spelled_as_in_pytorch(load, other, usual):
+    respelled = TEXT.replace(f"autocast: {usual}", f"autocast: {other}")
+    assert respelled != TEXT
+    assert render(load(respelled)) == render(load(TEXT))
+
+
+def test_output_does_not_depend_on_the_hash_seed(tmp_path):
+    for seed in "12":
+        command = [sys.executable, "-m", "opsmith", "gen", FEATURES, "-o", tmp_path / seed]
+        subprocess.run(command, check=True, env={**os.environ, "PYTHONHASHSEED": seed})
+    first, second = ({p.name: p.read_bytes() for p in (tmp_path / s).glob("*.*")} for s in "12")
+    assert "cpu_0.cpp" in first
+    assert first == second
+
+
+def test_editing_a_formula_rewrites_one_kernel_file(load, tmp_path):
+    output = tmp_path / "generated"
+    write_files(output, render(load(TEXT), shards=4))
+    for path in output.glob("*.*"):
+        os.utime(path, (0, 0))
+    edited = "# A comment moves every line.\n" + TEXT.replace(
+        "sigmoid(gate) * up", "tanh(gate) * up"
+    )
+    write_files(output, render(load(edited), shards=4))
+    (rewritten,) = (path for path in output.glob("*.*") if path.stat().st_mtime != 0)
+    assert rewritten.name.startswith("cpu_")
+
+
+def test_a_failed_write_leaves_every_file_as_it_was(tmp_path):
+    write_files(tmp_path, {"a.h": "old", "blocker": "a file"})
+    with pytest.raises(FileExistsError):
+        write_files(tmp_path, {"a.h": "new", "blocker/b.h": "new"})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "a.h": "old",
+        "blocker": "a file",
+    }
+
+
+def test_generated_lines_lead_back_to_their_entry(load):
+    library = load(TEXT)
+    text = render(library)["ops_0.cpp"]
+    line = text[: text.index("::features::cpu::shift")].count("\n") + 1
+    assert entry_at(library, text, line).signature.name == "shift"
+    assert entry_at(library, text, 1) is None
+
+
+def test_a_doc_stays_text_in_the_stub_and_the_reference(load):
+    library = load(TEXT)
+    files = render(library)
+    doc = next(op.entry.doc for op in library.ops if op.signature.name == "awkward")
+    stub = next(n for n in ast.parse(files["ops.pyi"]).body if getattr(n, "name", "") == "awkward")
+    assert ast.get_docstring(stub) == " ".join(doc.split())
+    assert r"\<b\>" in files["ops.md"]
+    assert "<b>" not in files["ops.md"]
+
+
+def test_the_committed_reference_is_current():
+    reference = render(load_library(ROOT / "ops.yaml", None))["ops.md"]
+    committed = (ROOT / "docs/ops.md").read_text("utf-8")
+    assert committed == reference, "run: cp build/generated/ops.md docs/ops.md"
+
+
+def test_every_builtin_op_has_a_doc():
+    assert [schema.signature for schema in opsmith.schemas() if not schema.doc] == []
+
+
+def test_the_manual_s_schemas_and_its_sample_mistake_are_real(load):
+    manual = (ROOT / "docs/schema.md").read_text("utf-8")
+    schemas = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    assert [load(text).ops[0].signature.name for text in schemas] == ["swiglu", "attend"]
+    with pytest.raises(SchemaError) as raised:
+        load(schemas[0].replace("sigmoid", "sigmod"))
+    assert "ops.yaml" + str(raised.value).split("ops.yaml")[1] in manual
+    assert [name for name in PRIMITIVES if f"`{name}`" not in manual] == []
