@@ -4,9 +4,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from opsmith._codegen import load_library
 
 import opsmith
-from opsmith._codegen import load_library
 
 BUILTINS = Path(opsmith.__file__).parent / "ops.yaml"
 

@@ -59,7 +59,7 @@ def test_ops_are_inlined_with_their_own_tests(features):
     assert_result(estimate, 0.5 * scaled * (1 + np.tanh(inner)))
     assert_result(features.gated(x, gate, scale=0.5), swiglu(gate, scaled))
     with pytest.raises(
-        ValueError, match='gated: expected approximate in .*, but approximate is "x"'
+        ValueError, match=r'gated: expected approximate in .*, but approximate is "x"'
     ):
         features.gated(x, approximate="x")
 

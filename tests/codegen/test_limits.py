@@ -1,7 +1,6 @@
 """Schemas that would take unbounded time or memory are refused by name."""
 
 import pytest
-
 from opsmith._codegen import SchemaError
 
 

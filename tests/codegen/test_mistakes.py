@@ -1,7 +1,6 @@
 """Each mistake is reported at its place. In these schemas, § stands just before that place."""
 
 import pytest
-
 from opsmith._codegen import SchemaError
 
 F = "f(Tensor x) -> Tensor"

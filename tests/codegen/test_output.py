@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-
-import opsmith
 from opsmith._codegen import SchemaError, entry_at, load_library, render, write_files
 from opsmith._codegen.primitives import PRIMITIVES
+
+import opsmith
 
 ROOT = Path(__file__).parents[2]
 FEATURES = Path(__file__).parent / "library/ops.yaml"
@@ -71,7 +71,7 @@ def test_editing_a_formula_rewrites_one_kernel_file(load, tmp_path):
     for path in output.glob("*.*"):
         os.utime(path, (0, 0))
     edited = "# A comment moves every line.\n" + TEXT.replace(
-        "sigmoid(gate) * up", "tanh(gate) * up"
+        "amax(x) - amin(x)", "amax(x) + amin(x)"
     )
     write_files(output, render(load(edited), shards=4))
     (rewritten,) = (path for path in output.glob("*.*") if path.stat().st_mtime != 0)
