@@ -35,7 +35,8 @@ TEST(To, PacksNegativeAndZeroStrides) {
 TEST(To, GoesToMetaButNotBack) {
   const Tensor meta = to(counting({2, 3}), empty({}, DType::Int8, kMeta));
   EXPECT_EQ(describe(meta), "int8[2, 3] on meta");
-  EXPECT_THROW(meta.to(kCpu), ValueError);
+  EXPECT_EQ(error_of<ValueError>([&] { meta.to(kCpu); }),
+            "to: copy_: src is on meta, so it has no data to copy to cpu");
   expect_meta_agrees(transpose(counting({2, 3, 4}), 0, 2),
                      [](const Tensor& x) { return x.to(DType::Float16); });
 }
