@@ -1,0 +1,13 @@
+gemm_test = executable(
+  'gemm_test',
+  'geometry_test.cpp',
+  'openblas_test.cpp',
+  'ops_test.cpp',
+  'products_test.cpp',
+  'reference.cpp',
+  dependencies: [opsmith_dep, gtest_main, gmock, openmp, dependency('dl'), dependency('threads')],
+  # The program defines BLAS routines of its own, to stand in for MKL's.
+  export_dynamic: true,
+  override_options: ['optimization=1'],
+)
+test('gemm', gemm_test, protocol: 'gtest', timeout: 300)

@@ -1,0 +1,181 @@
+// OpenBLAS as a neighbour: of another BLAS, of other OpenMP users, of many threads and of a fork.
+#include <dlfcn.h>
+#include <gmock/gmock.h>
+#include <omp.h>
+#include <opsmith/core/make_tensor.h>
+#include <opsmith/ops.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+#include <latch>
+#include <thread>
+
+#include "reference.h"
+
+// These come first in the search order, as MKL's do once PyTorch is loaded.
+extern "C" {
+OPSMITH_API void cblas_sgemm() { ADD_FAILURE() << "another library's cblas_sgemm was called"; }
+OPSMITH_API void cblas_dgemm() { ADD_FAILURE() << "another library's cblas_dgemm was called"; }
+OPSMITH_API void sgemm_() { ADD_FAILURE() << "another library's sgemm_ was called"; }
+OPSMITH_API void dgemm_() { ADD_FAILURE() << "another library's dgemm_ was called"; }
+}
+
+namespace opsmith::gemm_test {
+namespace {
+
+struct Factors {
+  explicit Factors(DType dtype = DType::Float32)
+      : left(random_matrix(130, 700, dtype)), right(random_matrix(700, 140, dtype)) {}
+
+  Tensor multiply() const { return mm(left, right); }
+  bool gives(const Tensor& result) const { return is_product(result, left, right); }
+
+  Tensor left;
+  Tensor right;
+};
+
+template <class T>
+void expect_the_bits_of_openblas(const char* routine_name) {
+  using Routine = void (*)(int order, int left_transposition, int right_transposition, int rows,
+                           int columns, int depth, T alpha, const T* left, int left_leading,
+                           const T* right, int right_leading, T beta, T* out, int out_leading);
+  constexpr int kRowMajor = 101;
+  constexpr int kNotTransposed = 111;
+  void* openblas = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_NOLOAD);
+  ASSERT_NE(openblas, nullptr);
+  void* routine = dlsym(openblas, routine_name);
+  ASSERT_NE(routine, dlsym(RTLD_DEFAULT, routine_name));
+
+  const Factors factors(dtype_of<T>);
+  const Tensor wanted = allocate({130, 140}, dtype_of<T>);
+  std::jthread([&] {
+    omp_set_num_threads(1);
+    reinterpret_cast<Routine>(routine)(kRowMajor, kNotTransposed, kNotTransposed, 130, 140, 700, 1,
+                                       factors.left.data<T>(), 700, factors.right.data<T>(), 140, 0,
+                                       wanted.mutable_data<T>(), 140);
+  }).join();
+
+  const ScopedThreads threads(1);
+  EXPECT_EQ(values_of(factors.multiply()), values_of(wanted));
+}
+
+TEST(OpenBlas, IsCalledEvenWhenAnotherBlasComesFirst) {
+  expect_the_bits_of_openblas<float>("cblas_sgemm");
+  expect_the_bits_of_openblas<double>("cblas_dgemm");
+}
+
+TEST(OpenBlas, TakesEveryTranspositionAndLeadingDimension) {
+  constexpr Layout kLayouts[] = {Layout::Rows, Layout::Columns, Layout::PaddedRows,
+                                 Layout::PaddedColumns};
+  for (const DType dtype : {DType::Float32, DType::Float64}) {
+    const Tensor nans = filled({97, 101}, NAN, dtype);
+    for (const Layout left_layout : kLayouts) {
+      for (const Layout right_layout : kLayouts) {
+        const Tensor left = random_matrix(97, 111, dtype, left_layout);
+        const Tensor right = random_matrix(111, 101, dtype, right_layout);
+        EXPECT_TRUE(is_product(addmm(nans, left, right, 0, -2), left, right, {}, 0, -2));
+      }
+    }
+  }
+}
+
+TEST(OpenBlas, ComputesPartsOfOneProductOnSeveralThreads) {
+  const Factors factors;
+  const Tensor addend = random_dense({140}, DType::Float32);
+  for (const int count : {2, 3, 4, 6}) {
+    const ScopedThreads threads(count);
+    const Tensor result = addmm(addend, factors.left, factors.right, 2, 3);
+    EXPECT_TRUE(is_product(result, factors.left, factors.right, addend, 2, 3)) << count;
+  }
+}
+
+TEST(OpenBlas, LeavesTheOpenMpThreadCountAlone) {
+  const int saved = omp_get_max_threads();
+  omp_set_num_threads(5);
+  for (const int count : {1, 2}) {
+    const ScopedThreads threads(count);
+    Factors().multiply();
+    EXPECT_EQ(omp_get_max_threads(), 5);
+  }
+  omp_set_num_threads(saved);
+}
+
+int64_t threads_in_process() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+}
+
+[[noreturn]] void report_threads_started() {
+  omp_set_num_threads(8);
+  const int64_t before = threads_in_process();
+  for (const int count : {1, 3}) {
+    set_num_threads(count);
+    Factors().multiply();
+    std::fprintf(stderr, "%d started %d; ", count, static_cast<int>(threads_in_process() - before));
+  }
+  _exit(0);
+}
+
+TEST(OpenBlas, StartsNoMoreThreadsThanOpsmithMayUse) {
+  // This style runs the program afresh, with no pool of threads yet.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(report_threads_started(), testing::ExitedWithCode(0), "1 started 0; 3 started 2; ");
+}
+
+TEST(OpenBlas, ServesMoreCallersThanItHasBuffers) {
+  constexpr int kCallers = 300;
+  const ScopedThreads threads(1);
+  const Tensor ones = filled({700, 140}, 1, DType::Float32);
+  std::vector<Tensor> results(kCallers);
+  std::latch start(kCallers);
+  {
+    std::vector<std::jthread> callers;
+    for (Tensor& result : results) {
+      callers.emplace_back([&] {
+        start.arrive_and_wait();
+        result = mm(transpose(ones, 0, 1), ones);
+      });
+    }
+  }
+  for (const Tensor& result : results) {
+    EXPECT_THAT(values_of(result), testing::Each(700));
+  }
+}
+
+/// The wait status of a child that checks one product. The alarm ends a child that hangs.
+int multiply_in_child(const Factors& factors) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(factors.gives(factors.multiply()) ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+TEST(OpenBlas, WorksInAForkedChild) {
+  const ScopedThreads threads(2);
+  const Factors factors;
+  EXPECT_TRUE(factors.gives(factors.multiply()));
+  EXPECT_EQ(multiply_in_child(factors), 0);
+  EXPECT_TRUE(factors.gives(factors.multiply()));
+}
+
+TEST(OpenBlas, SurvivesAForkDuringAnotherThreadsCall) {
+  const ScopedThreads threads(1);
+  const Factors factors;
+  const std::vector<double> wanted = values_of(factors.multiply());
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      ASSERT_EQ(values_of(factors.multiply()), wanted);
+    }
+  });
+  for (int i = 0; i < 5; ++i) {
+    EXPECT_EQ(multiply_in_child(factors), 0);
+  }
+}
+
+}  // namespace
+}  // namespace opsmith::gemm_test
