@@ -89,7 +89,7 @@ uint32_t run_padded_as(BoundLoop& bound, size_t start, size_t count) {
 uint32_t run_on_copies(BoundLoop& bound, size_t start, size_t count) {
   const bool narrow = bound.compute == DType::Float32 || bound.compute == DType::Int32;
   return narrow ? run_padded_as<uint32_t>(bound, start, count)
-                                          : run_padded_as<uint64_t>(bound, start, count);
+                : run_padded_as<uint64_t>(bound, start, count);
 }
 
 }  // namespace

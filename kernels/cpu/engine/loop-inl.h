@@ -4,8 +4,9 @@
 //   template <class D>
 //   static void eval(D d, const Vec<D>* in, const Vec<D>* scalar, Vec<D>* out, uint32_t& faults);
 //
-// One loop serves every mix of broadcast and 16-bit operands. Its branches always go the same way,
-// so they cost next to nothing, while a loop for each mix would multiply the time to compile.
+// One loop serves every mix of broadcast and 16-bit operands, since a loop for each mix would
+// multiply the time to compile. Its branches for 16-bit operands cost more than a few additions do,
+// so a formula that sets kIsShort also gets a loop for float16 alone and one for bfloat16 alone.
 
 #if defined(OPSMITH_KERNELS_CPU_ENGINE_LOOP_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPSMITH_KERNELS_CPU_ENGINE_LOOP_INL_H_
@@ -29,52 +30,8 @@ inline constexpr bool kIsFloat32 = hwy::IsSame<hn::TFromD<D>, float>();
 template <class D>
 inline constexpr bool kPairs = kIsFloat32<D> && math::detail::kHasFma;
 
-// `second` is the next vector if kPairs, and otherwise `first` again.
-template <class D>
-HWY_INLINE void load_step(D d, LoopOperand input, size_t index, hn::Vec<D>& first,
-                          hn::Vec<D>& second) {
-  const size_t next = kPairs<D> ? index + hn::Lanes(d) : index;
-  const auto* native = static_cast<const hn::TFromD<D>*>(input.data);
-  if (HWY_LIKELY(input.access == Access::Native)) {
-    first = hn::LoadU(d, native + index);
-    second = hn::LoadU(d, native + next);
-    return;
-  }
-  if constexpr (kIsFloat32<D>) {
-    const auto* halves = static_cast<const uint16_t*>(input.data);
-    if (input.access == Access::BFloat16) {
-      first = load_bfloat16(d, halves + index);
-      second = load_bfloat16(d, halves + next);
-      return;
-    }
-    if (input.access == Access::Float16) {
-      first = load_float16(d, halves + index);
-      second = load_float16(d, halves + next);
-      return;
-    }
-  }
-  first = second = hn::Set(d, *native);
-}
-
-template <bool kMayNarrow, class D>
-HWY_INLINE void store_step(D d, LoopOperand output, size_t index, hn::Vec<D> first,
-                           [[maybe_unused]] hn::Vec<D> second) {
-  if constexpr (kMayNarrow && kIsFloat32<D>) {
-    if (output.access != Access::Native) {
-      auto* halves = static_cast<uint16_t*>(output.data) + index;
-      if constexpr (kPairs<D>) {
-        output.access == Access::Float16 ? store_float16(d, first, second, halves)
-                                         : store_bfloat16(d, first, second, halves);
-      } else {
-        output.access == Access::Float16 ? store_float16(d, first, halves)
-                                         : store_bfloat16(d, first, halves);
-      }
-      return;
-    }
-  }
-  auto* native = static_cast<hn::TFromD<D>*>(output.data) + index;
-  hn::StoreU(first, d, native);
-  if constexpr (kPairs<D>) hn::StoreU(second, d, native + hn::Lanes(d));
+HWY_INLINE uint16_t* halves_at(LoopOperand operand, size_t index) {
+  return static_cast<uint16_t*>(operand.data) + index;
 }
 
 template <class D>
@@ -84,12 +41,88 @@ HWY_INLINE hn::Vec<D> load_scalar(D d, LoopScalar scalar) {
                  hwy::IsFloat<T>() ? static_cast<T>(scalar.real) : static_cast<T>(scalar.integer));
 }
 
-}  // namespace loop_detail
+// These load and store the two vectors of a step, which are the same one unless kPairs.
 
-template <class Formula, class T>
-uint32_t run_loop(const LoopArguments& arguments, size_t count) {
-  using namespace loop_detail;
-  using D = hn::ScalableTag<T>;
+struct AnyAccess {
+  template <class D>
+  static HWY_INLINE void load(D d, LoopOperand input, size_t index, hn::Vec<D>& first,
+                              hn::Vec<D>& second) {
+    const size_t next = kPairs<D> ? index + hn::Lanes(d) : index;
+    const auto* native = static_cast<const hn::TFromD<D>*>(input.data);
+    if (HWY_LIKELY(input.access == Access::Native)) {
+      first = hn::LoadU(d, native + index);
+      second = hn::LoadU(d, native + next);
+      return;
+    }
+    if constexpr (kIsFloat32<D>) {
+      if (input.access == Access::BFloat16) {
+        first = load_bfloat16(d, halves_at(input, index));
+        second = load_bfloat16(d, halves_at(input, next));
+        return;
+      }
+      if (input.access == Access::Float16) {
+        first = load_float16(d, halves_at(input, index));
+        second = load_float16(d, halves_at(input, next));
+        return;
+      }
+    }
+    first = second = hn::Set(d, *native);
+  }
+
+  template <bool kMayNarrow, class D>
+  static HWY_INLINE void store(D d, LoopOperand output, size_t index, hn::Vec<D> first,
+                               [[maybe_unused]] hn::Vec<D> second) {
+    if constexpr (kMayNarrow && kIsFloat32<D>) {
+      if (output.access != Access::Native) {
+        uint16_t* halves = halves_at(output, index);
+        if constexpr (kPairs<D>) {
+          output.access == Access::Float16 ? store_float16(d, first, second, halves)
+                                           : store_bfloat16(d, first, second, halves);
+        } else {
+          output.access == Access::Float16 ? store_float16(d, first, halves)
+                                           : store_bfloat16(d, first, halves);
+        }
+        return;
+      }
+    }
+    auto* native = static_cast<hn::TFromD<D>*>(output.data) + index;
+    hn::StoreU(first, d, native);
+    if constexpr (kPairs<D>) hn::StoreU(second, d, native + hn::Lanes(d));
+  }
+};
+
+struct AllFloat16 {
+  template <class D>
+  static HWY_INLINE void load(D d, LoopOperand input, size_t index, hn::Vec<D>& first,
+                              hn::Vec<D>& second) {
+    first = load_float16(d, halves_at(input, index));
+    second = load_float16(d, halves_at(input, index + hn::Lanes(d)));
+  }
+
+  template <bool, class D>
+  static HWY_INLINE void store(D d, LoopOperand output, size_t index, hn::Vec<D> first,
+                               hn::Vec<D> second) {
+    store_float16(d, first, second, halves_at(output, index));
+  }
+};
+
+// With no other dtype to line up with, the order of the elements within a step does not matter.
+struct AllBFloat16 {
+  template <class D>
+  static HWY_INLINE void load(D d, LoopOperand input, size_t index, hn::Vec<D>& first,
+                              hn::Vec<D>& second) {
+    load_even_odd_bfloat16(d, halves_at(input, index), first, second);
+  }
+
+  template <bool, class D>
+  static HWY_INLINE void store(D d, LoopOperand output, size_t index, hn::Vec<D> first,
+                               hn::Vec<D> second) {
+    store_even_odd_bfloat16(d, first, second, halves_at(output, index));
+  }
+};
+
+template <class Formula, class D, class Accessor>
+HWY_INLINE uint32_t run_steps(const LoopArguments& arguments, size_t count) {
   constexpr size_t kInputs = Formula::kInputs;
   constexpr size_t kScalars = Formula::kScalars;
   constexpr size_t kOutputs = Formula::kOutputs;
@@ -127,17 +160,46 @@ uint32_t run_loop(const LoopArguments& arguments, size_t count) {
     in[0][kInputs] = in[1][kInputs] = hn::Zero(d);
 #pragma GCC unroll 16
     for (size_t k = 0; k != kInputs; ++k) {
-      load_step(d, inputs[k], index, in[0][k], in[1][k]);
+      Accessor::load(d, inputs[k], index, in[0][k], in[1][k]);
     }
     Formula::eval(d, in[0], scalars, out[0], faults);
     if constexpr (kPairs<D>) Formula::eval(d, in[1], scalars, out[1], faults);
 #pragma GCC unroll 16
     for (size_t k = 0; k != kOutputs; ++k) {
-      store_step<kOutputs == 1>(d, outputs[k], index, out[0][k], out[kPairs<D> ? 1 : 0][k]);
+      Accessor::template store<kOutputs == 1>(d, outputs[k], index, out[0][k],
+                                              out[kPairs<D> ? 1 : 0][k]);
     }
     start += kStep;
   } while (start < count);
   return faults;
+}
+
+template <class Formula>
+HWY_INLINE bool all_have(const LoopArguments& arguments, Access access) {
+  for (size_t k = 0; k != Formula::kInputs; ++k) {
+    if (arguments.inputs[k].access != access) return false;
+  }
+  return arguments.outputs[0].access == access;
+}
+
+template <class Formula>
+concept Short = Formula::kIsShort && Formula::kOutputs == 1;
+
+}  // namespace loop_detail
+
+template <class Formula, class T>
+uint32_t run_loop(const LoopArguments& arguments, size_t count) {
+  using namespace loop_detail;
+  using D = hn::ScalableTag<T>;
+  if constexpr (kPairs<D> && Short<Formula>) {
+    if (all_have<Formula>(arguments, Access::Float16)) {
+      return run_steps<Formula, D, AllFloat16>(arguments, count);
+    }
+    if (all_have<Formula>(arguments, Access::BFloat16)) {
+      return run_steps<Formula, D, AllBFloat16>(arguments, count);
+    }
+  }
+  return run_steps<Formula, D, AnyAccess>(arguments, count);
 }
 
 }  // namespace opsmith::cpu::HWY_NAMESPACE

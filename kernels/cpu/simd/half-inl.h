@@ -72,6 +72,16 @@ HWY_INLINE hn::Vec<D> clear_nan_payload(D d, hn::Vec<D> x) {
   return hn::IfThenElse(hn::Eq(x, x), x, hn::Set(d, __builtin_nanf("")));
 }
 
+template <class D>
+HWY_INLINE void clear_nan_payloads(D d, hn::Vec<D>& first, hn::Vec<D>& second) {
+  // One test of the sum nearly always shows that neither has a NaN.
+  const auto sum = hn::Add(first, second);
+  if (HWY_UNLIKELY(!hn::AllTrue(d, hn::Eq(sum, sum)))) {
+    first = clear_nan_payload(d, first);
+    second = clear_nan_payload(d, second);
+  }
+}
+
 // The result is in the upper half of each lane.
 template <class D>
 HWY_INLINE Bits<D> encode_float16(D d, hn::Vec<D> x) {
@@ -156,14 +166,31 @@ HWY_INLINE void store_float16(D d, hn::Vec<D> first, hn::Vec<D> second, uint16_t
 template <class D>
 HWY_INLINE void store_bfloat16(D d, hn::Vec<D> first, hn::Vec<D> second, uint16_t* to) {
   using namespace half_detail;
-  // One test of the sum nearly always shows that neither has a NaN to take care of.
-  const auto sum = hn::Add(first, second);
-  if (HWY_UNLIKELY(!hn::AllTrue(d, hn::Eq(sum, sum)))) {
-    first = clear_nan_payload(d, first);
-    second = clear_nan_payload(d, second);
-  }
+  clear_nan_payloads(d, first, second);
   store_upper_halves(d, add_rounding<16>(d, to_bits(d, first)),
                      add_rounding<16>(d, to_bits(d, second)), to);
+}
+
+// These cover two vectors' worth of elements: one vector has the even ones, the other the odd. That
+// needs no shuffles, since each element stays in its 32-bit lane.
+
+template <class D>
+HWY_INLINE void load_even_odd_bfloat16(D d, const uint16_t* from, hn::Vec<D>& even,
+                                       hn::Vec<D>& odd) {
+  const hn::Repartition<uint16_t, D> d16;
+  const auto pairs = hn::BitCast(hn::RebindToUnsigned<D>(), hn::LoadU(d16, from));
+  even = hn::BitCast(d, hn::ShiftLeft<16>(pairs));
+  odd = hn::BitCast(d, hn::And(pairs, half_detail::bit_pattern(d, 0xFFFF0000)));
+}
+
+template <class D>
+HWY_INLINE void store_even_odd_bfloat16(D d, hn::Vec<D> even, hn::Vec<D> odd, uint16_t* to) {
+  using namespace half_detail;
+  const hn::Repartition<uint16_t, D> d16;
+  clear_nan_payloads(d, even, odd);
+  const auto low = hn::ShiftRight<16>(add_rounding<16>(d, to_bits(d, even)));
+  const auto high = hn::And(add_rounding<16>(d, to_bits(d, odd)), bit_pattern(d, 0xFFFF0000));
+  hn::StoreU(hn::BitCast(d16, hn::Or(low, high)), d16, to);
 }
 
 }  // namespace opsmith::cpu::HWY_NAMESPACE
