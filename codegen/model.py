@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from .diagnostics import Location
 from .entry import BUILTIN_NAMESPACE, Entry
+from .primitives import PRIMITIVES
 from .signature import Expression, Signature, Type
 
 
@@ -76,6 +77,12 @@ class Program:
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
     faults: tuple[Fault, ...] = ()
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it costs so little beside its loads and stores that more loops for it pay."""
+        calls = (PRIMITIVES[step.operation] for step in self.steps if step.operation in PRIMITIVES)
+        return len(self.steps) <= 12 and all(call.family == "basic" for call in calls)
 
 
 @dataclass(frozen=True)

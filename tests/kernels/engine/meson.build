@@ -1,0 +1,14 @@
+engine_test = executable(
+  'engine_test',
+  files(
+    'copy_test.cpp',
+    'formula_call_test.cpp',
+    'operands.cpp',
+    'pointwise_test.cpp',
+    'reduction_test.cpp',
+    'targets.cpp',
+  ),
+  dependencies: [opsmith_dep, gtest_main],
+  override_options: ['optimization=1'],
+)
+test('engine', engine_test, protocol: 'gtest', timeout: 300)
