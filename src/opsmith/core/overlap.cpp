@@ -44,7 +44,7 @@ bool may_overlap_itself(const Tensor& tensor) {
     if (tensor.sizes()[dim] > 1) order.push_back(dim);
   }
   const auto step = [&](int64_t dim) { return std::abs(tensor.strides()[dim]); };
-  std::ranges::stable_sort(order, {}, step);
+  std::ranges::sort(order, {}, step);
 
   int64_t reach = 0;  // of the faster dimensions, which each step must clear
   for (const int64_t dim : order) {
