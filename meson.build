@@ -52,6 +52,3 @@ endif
 if get_option('tests')
   subdir('tests')
 endif
-if get_option('benchmarks')
-  subdir('tools/bench')
-endif
