@@ -75,4 +75,4 @@ if _TYPE_CHECKING:
 else:
     _functions = _native.functions("opsmith")
     globals().update(_functions)
-    __all__ += [*DType.__members__, *MemoryFormat.__members__, *_functions]
+    __all__.extend([*DType.__members__, *MemoryFormat.__members__, *_functions])

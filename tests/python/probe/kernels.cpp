@@ -1,0 +1,8 @@
+#include <opsmith/ops.h>
+#include <probe/kernels.h>
+
+using opsmith::Tensor;
+
+std::tuple<Tensor, Tensor> probe::any::sum_and_difference(const Tensor& a, const Tensor& b) {
+  return {a + b, a - b};
+}
