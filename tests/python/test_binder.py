@@ -38,7 +38,7 @@ def test_the_first_overload_that_fits_wins(x):
 def test_defaults_and_keywords_fill_their_places(x):
     call = bound(opsmith.slice, x, step=2, dim=1)
     assert call.arguments[1:] == (1, None, None, 2)
-    built_at_run_time = "".join(["al", "pha"])  # noqa: FLY002
+    built_at_run_time = "".join(["al", "pha"])
     assert bound(opsmith.add, x, x, **{built_at_run_time: 3}).arguments[2] == 3
     assert opsmith.neg(input=x).tolist() == opsmith.neg(self=x).tolist() == (-x).tolist()
 
@@ -84,12 +84,12 @@ def test_a_0d_array_is_a_tensor_and_no_number(x):
             r"size must be int\[\], but is list of int and float",
         ),
         (lambda x: opsmith.view(x, 6), r"size must be int\[\], but is int"),
-        (lambda x: opsmith.cat(x), r"tensors must be Tensor\[\], but is opsmith\.Tensor"),
+        (opsmith.cat, r"tensors must be Tensor\[\], but is opsmith\.Tensor"),
         (lambda x: opsmith.exp(None), "self must be Tensor, but is None"),
         (lambda x: opsmith.exp([1.0]), "self must be Tensor, but is list of float"),
         (lambda x: opsmith.exp(np.ndarray), "self must be Tensor, but is type"),
         (lambda x: opsmith.mul(x, np.complex64(1)), "other must be Scalar, but is numpy.complex64"),
-        (lambda x: opsmith.mm(x), "mm: mat2 is missing"),
+        (opsmith.mm, "mm: mat2 is missing"),
         (lambda x: opsmith.exp(x, x), "expected at most 1 positional argument, but got 2"),
         (lambda x: opsmith.gelu(x, "tanh"), "expected at most 1 positional argument"),
         (lambda x: opsmith.exp(x, base=2), "there is no argument named base"),

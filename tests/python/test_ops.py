@@ -123,7 +123,7 @@ def transposed(t):
 
 LAYOUTS = [opsmith.tensor, transposed, with_gaps, with_strides_reversed]
 
-# Relative, and absolute for results near 0: half a step of a 16-bit float, some steps of the others.
+# Relative and absolute. A 16-bit result is rounded once, so it is within half a step.
 TOLERANCE = {
     torch.float16: (2**-11 + 1e-5, 1e-5),
     torch.bfloat16: (2**-8 + 1e-5, 1e-5),
@@ -218,12 +218,9 @@ def test_results_match_pytorch(each):
 def test_meta_out_and_in_place_forms_agree_with_the_plain_one(each):
     args = inputs_for(each, opsmith.float32)
     plain = call_opsmith(each.op, args, each.kwargs, transposed)
-    meta = (
-        call_opsmith(each.op, args, each.kwargs, lambda t: transposed(t).to("meta"))
-        if ("cpu" not in each.args)
-        else plain
-    )
-    assert (meta.shape, meta.strides, meta.dtype) == (plain.shape, plain.strides, plain.dtype)
+    if "cpu" not in each.args:
+        meta = call_opsmith(each.op, args, each.kwargs, lambda t: transposed(t).to("meta"))
+        assert (meta.shape, meta.strides, meta.dtype) == (plain.shape, plain.strides, plain.dtype)
 
     schema = next(schema for schema in opsmith.schemas() if schema.name == each.op)
     if "Tensor(a" in schema.signature:
@@ -241,7 +238,7 @@ def test_meta_out_and_in_place_forms_agree_with_the_plain_one(each):
 
 NAMED_CASES = [
     ("cat", lambda x, dim: opsmith.cat([x, x], dim)),
-    ("softmax", lambda x, dim: opsmith.softmax(x, dim)),
+    ("softmax", opsmith.softmax),
     ("sum", lambda x, dim: opsmith.sum(x, [dim])),
     ("norm", lambda x, dim: opsmith.norm(x, 1, [dim])),
     ("norm", lambda x, dim: opsmith.norm(x, 1, [dim], dtype=opsmith.float64)),
