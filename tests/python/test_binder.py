@@ -264,10 +264,9 @@ class TestUsersLibrary:
     def test_loads_once(self, probe):
         assert opsmith.load_library(probe.__file__) is probe
 
-    def test_takes_a_keyword_with_an_underscore(self, probe, x):
-        assert bound(probe.accept, x, lambda_=2).arguments[1] == 2.0
-        assert bound(probe.accept, x, **{"lambda": 3.0}).arguments[1] == 3.0
-        assert "lambda_=0.5" in str(inspect.signature(probe.accept))
+    def test_shows_its_defaults(self, probe):
+        expected = "(self, rate=0.5, window=[1, 1], *, scales=None, out=None)"
+        assert str(inspect.signature(probe.accept)) == expected
 
     def test_repeats_one_int_and_widens_ints_to_floats(self, probe, x):
         call = bound(probe.accept, x, 1, 3, scales=(1, 0.5))

@@ -132,11 +132,22 @@ def test_memory_lasts_exactly_as_long_as_its_last_holder(hold):
     assert alive() is None
 
 
-def test_a_refused_array_is_let_go():
+def test_a_pytorch_tensor_is_held_exactly_as_long_as_it_is_used():
+    array = np.ones(4)
+    alive = weakref.ref(array)
+    t = opsmith.from_dlpack(torch.from_numpy(array))
+    del array
+    assert alive() is not None
+    del t
+    assert alive() is None
+
+
+@pytest.mark.parametrize("give", [np.asarray, torch.from_numpy])
+def test_a_refused_array_is_let_go(give):
     array = np.ones(2, np.complex64)
     alive = weakref.ref(array)
     with pytest.raises(TypeError, match=r"exp: self: the array's dtype must be .* is complex64"):
-        opsmith.exp(array)
+        opsmith.exp(give(array))
     del array
     assert alive() is None
 
@@ -146,6 +157,9 @@ def test_a_refused_array_is_let_go():
     [
         (lambda: opsmith.from_dlpack([1]), TypeError, "must have __dlpack__, but is list of int"),
         (lambda: opsmith.exp(np.array(["a"])), TypeError, "exp: self: .* cannot be shared"),
+        (lambda: opsmith.exp(torch.ones(1).to_sparse()), TypeError, "cannot be shared"),
+        (lambda: opsmith.exp(torch.ones(1, dtype=torch.cfloat)), TypeError, "is complex64"),
+        (lambda: opsmith.exp(torch.tensor([1j]).conj().imag), ValueError, "resolve_neg"),
         (lambda: opsmith.exp(np.ones([1] * 17)), ValueError, "exp: self: .*17"),
         (lambda: opsmith.empty([1], device="meta").numpy(), ValueError, "but is on meta"),
         (lambda: np.from_dlpack(opsmith.empty([1], device="meta")), BufferError, "is on meta"),

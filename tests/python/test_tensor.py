@@ -72,8 +72,14 @@ def test_attributes(x):
     assert (t.dtype, str(t.device), t.is_contiguous()) == (opsmith.float32, "cpu", False)
     assert (repr(t.dtype), t.dtype.itemsize) == ("opsmith.float32", 4)
     assert {t.device: 1}["cpu"] == 1
-    assert weakref.ref(x)() is x
-    assert weakref.ref(x + 1)() is None
+
+
+def test_a_tensor_can_be_weakly_referenced():
+    t = opsmith.zeros(1)
+    reference = weakref.ref(t)
+    assert reference() is t
+    del t
+    assert reference() is None
 
 
 def test_names(x):

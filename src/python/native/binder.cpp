@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "convert.h"
-#include "exchange.h"
 #include "gil.h"
+#include "import_array.h"
 
 namespace opsmith::python {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "errors.h"
-#include "exchange.h"
+#include "import_array.h"
 #include "value_types.h"
 
 namespace opsmith::python {
@@ -137,7 +137,10 @@ nb::object text_to_python(std::string_view text) { return nb::str(text.data(), t
 
 std::string class_name(nb::handle object) {
   if (object.is_none()) return "None";
-  return nb::inst_name(object).c_str();
+  const nb::str module(nb::getattr(object.type(), "__module__", nb::none()));
+  const nb::str name(nb::getattr(object.type(), "__name__"));
+  if (to_text(module) == "builtins") return name.c_str();
+  return detail::concat(module.c_str(), ".", name.c_str());
 }
 
 }  // namespace

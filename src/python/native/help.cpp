@@ -48,7 +48,7 @@ std::string text_signature(const OverloadSet& set) {
   };
   for (const uint8_t index : overload.order()) {
     const Parameter& parameter = overload.op().arguments[index];
-    std::string part = python_name(parameter.name);
+    std::string part = parameter.name;
     if (parameter.make_default != nullptr) part += "=" + default_text(parameter.make_default());
     add(part, parameter.keyword_only);
   }

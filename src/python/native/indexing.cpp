@@ -3,8 +3,8 @@
 #include <opsmith/ops.h>
 
 #include "convert.h"
-#include "exchange.h"
 #include "gil.h"
+#include "import_array.h"
 
 namespace opsmith::python {
 namespace {

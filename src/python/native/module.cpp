@@ -87,7 +87,8 @@ NB_MODULE(_native, module) {
   bind_tensor_object(module);
   bind_tensor_methods();
   bind_indexing();
-  bind_exchange(module);
+  bind_import(module);
+  bind_export();
   bind_function();
   bind_library(module);
   bind_autocast(module);

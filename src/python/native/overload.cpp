@@ -1,7 +1,5 @@
 #include "overload.h"
 
-#include <algorithm>
-
 #include "convert.h"
 #include "errors.h"
 
@@ -16,12 +14,6 @@ constexpr Parameter kSeveralOuts{.type = BaseType::Tensor, .is_list = true};
 
 }  // namespace
 
-std::string python_name(const char* name) {
-  static const nb::handle is_keyword =
-      nb::getattr(nb::module_::import_("keyword"), "iskeyword").release();
-  return detail::concat(name, is_keyword(name).is(Py_True) ? "_" : "");
-}
-
 Overload::Overload(const Op& op, Form form, std::optional<size_t> receiver)
     : op_(&op), form_(form) {
   if (receiver) order_.push_back(static_cast<uint8_t>(*receiver));
@@ -30,12 +22,10 @@ Overload::Overload(const Op& op, Form form, std::optional<size_t> receiver)
     if (!op.arguments[i].keyword_only) ++positional_;
     add_keyword(op.arguments[i].name, i);
   }
-  // These come last, so that an argument which has such a name of its own wins.
   if (form == Form::Plain) add_keyword("out", kOutIndex);
+  // PyTorch's name for `self`. It comes last, so that an argument of that name wins.
   for (size_t i = 0; i < op.arguments.size(); ++i) {
-    const char* name = op.arguments[i].name;
-    const std::string alias = std::string_view(name) == "self" ? "input" : python_name(name);
-    if (alias != name) add_keyword(alias, i);
+    if (std::string_view(op.arguments[i].name) == "self") add_keyword("input", i);
   }
   if (positional_ == (receiver ? 2 : 1)) {
     const Parameter& last = op.arguments[order_[positional_ - 1]];
@@ -43,9 +33,8 @@ Overload::Overload(const Op& op, Form form, std::optional<size_t> receiver)
   }
 }
 
-void Overload::add_keyword(const std::string& name, size_t index) {
-  keywords_.push_back(
-      {checked(PyUnicode_InternFromString(name.c_str())), static_cast<uint8_t>(index)});
+void Overload::add_keyword(const char* name, size_t index) {
+  keywords_.push_back({checked(PyUnicode_InternFromString(name)), static_cast<uint8_t>(index)});
 }
 
 std::optional<uint8_t> Overload::find_keyword(PyObject* name) const {

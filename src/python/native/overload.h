@@ -52,7 +52,7 @@ class Overload {
     uint8_t index;
   };
 
-  void add_keyword(const std::string& name, size_t index);
+  void add_keyword(const char* name, size_t index);
   std::optional<uint8_t> find_keyword(PyObject* name) const;
   Mismatch match_positional(const Arguments& arguments, Match& match) const;
   Mismatch match_keywords(const Arguments& arguments, Match& match) const;
@@ -65,8 +65,5 @@ class Overload {
   size_t positional_ = 0;
   bool gathers_ = false;  // the only positional argument, a receiver aside, is an int[]
 };
-
-/// The name with an underscore after it if it is one of Python's keywords.
-std::string python_name(const char* name);
 
 }  // namespace opsmith::python

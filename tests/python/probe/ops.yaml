@@ -2,7 +2,7 @@
 version: 1
 namespace: probe
 ops:
-  - func: accept(Tensor self, float lambda=0.5, int[2] window=1, *, float[]? scales=None) -> Tensor
+  - func: accept(Tensor self, float rate=0.5, int[2] window=1, *, float[]? scales=None) -> Tensor
     doc: Negates `self`, whatever else it is given.
     autocast: none
     composite: neg(self)

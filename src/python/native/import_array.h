@@ -1,4 +1,4 @@
-// DLPack's Python protocol, in both directions.
+// Taking other libraries' arrays through DLPack.
 #pragma once
 
 #include "tensor_object.h"
