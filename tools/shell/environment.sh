@@ -15,7 +15,7 @@ fail() {
 has() { command -v "$1" >/dev/null; }
 
 # Prints the comment at the top of the running tool.
-usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+usage() { sed -n '2,/^$/s/^# \?//p' "$0"; }
 
 # Waits for other tools to finish with the environment and the build. Lasts until `unlock`.
 lock() {

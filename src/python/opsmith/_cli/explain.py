@@ -60,6 +60,8 @@ def _hand_written(op: Op) -> tuple[Function, ...]:
 def _declarations(header: str, function: Function) -> list[str]:
     """How kernels.h declares the function, each overload on one line."""
     code = re.sub(r"//.*", "", header)
-    blocks = re.findall(rf"namespace (?:\w+::)?{function.group} \{{(.*?)^\}}", code, re.S | re.M)
+    blocks = re.findall(
+        rf"namespace (?:\w+::)?{function.group} \{{(.*?)^\}}", code, re.DOTALL | re.MULTILINE
+    )
     statements = (" ".join(text.split()) for block in blocks for text in block.split(";"))
     return [f"`{text}`" for text in statements if f" {function.name}(" in text]
