@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import sysconfig
-from .._codegen import render, write_files
-from .._codegen.model import Library
+from .._codegen import Library, render, write_files
 from .errors import CommandError
 from .explain import explain_failure
 from .ninja import describe_build, run_ninja
@@ -36,7 +35,7 @@ def build_library(
 
     work = output / ".build" / library.namespace
     work.mkdir(parents=True, exist_ok=True)
-    with (work / "lock").open("w") as lock:
+    with (work / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         write_files(work, files)
         (work / "build.ninja").write_bytes(os.fsencode(recipe))

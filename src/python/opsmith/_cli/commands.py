@@ -62,7 +62,7 @@ def config(args: Namespace) -> None:
 def ops(args: Namespace) -> None:
     """list ops with their autocast policies and back ends"""
     try:
-        schemas = (opsmith.load_library(args.library) if args.library else opsmith).schemas()
+        schemas = opsmith.schemas(opsmith.load_library(args.library) if args.library else None)
     except (RuntimeError, ValueError) as error:
         raise CommandError.of(str(error)) from None
     if args.name is not None:

@@ -2,16 +2,14 @@
 
 from pathlib import Path
 
-from .._codegen import SchemaError, load_library
-from .._codegen.model import Library
+from .._codegen import Library, SchemaError, load_library
 from .errors import CommandError
 
 _BUILTINS = Path(__file__).parent.parent / "ops.yaml"
 
 
 def read_schema(path: Path) -> Library:
-    is_builtin = path.exists() and path.samefile(_BUILTINS)
     try:
-        return load_library(path, None if is_builtin else _BUILTINS)
+        return load_library(path, _BUILTINS)
     except SchemaError as error:
         raise CommandError(str(error)) from None
