@@ -153,6 +153,12 @@ def test_a_kernel_with_other_parameters_is_traced_to_its_entry(project):
     assert re.search(r"define `void fill\(.*Tensor& out, .*Tensor& x, double amount\)`", errors)
 
 
+def test_a_qualified_definition_with_other_parameters_is_traced_to_its_entry(project):
+    project.edit("rule/source.cpp", "Tensor& x)", "Tensor& x, double amount)")
+    errors = project.build(status=1)
+    assert "ops.yaml:8:11: error: the shape rule mine::infer::same_shape is missing, or" in errors
+
+
 def test_an_error_in_generated_code_is_traced_to_its_entry(project):
     errors = project.build(CXXFLAGS="-Damount=1", sources=(), status=1)
     reports = re.findall(r"^ops\.yaml:.*\n.*", errors, re.MULTILINE)

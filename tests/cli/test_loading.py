@@ -73,5 +73,5 @@ def test_a_missing_file_is_refused(tmp_path):
 
 
 def test_the_ops_command_reports_a_refusal_without_a_traceback(example):
-    result = run("opsmith", "ops", "--library", "ops.yaml", status=1, cwd=example)
-    assert result.stderr.startswith("opsmith: error: load_library: cannot load ops.yaml: ")
+    result = run("opsmith", "ops", "--library", example / "ops.yaml", status=1)
+    assert result.stderr == f"opsmith: error: {refusal(example / 'ops.yaml')}\n"

@@ -17,6 +17,9 @@ from .ninja import describe_build, run_ninja
 
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
 
+# These two spend their time on the same headers, so they compile as one, beside the SIMD kernels.
+_TABLES = {"tables.cpp": '#include "ops_0.cpp"\n#include "library.cpp"\n'}
+
 
 def build_library(
     library: Library,
@@ -31,13 +34,13 @@ def build_library(
     name = f"lib{library.namespace}.so"
     header = f"include/{library.namespace}/ops.h"
     files = render(library)
-    recipe = _recipe(name, list(files), _checked(sources), portable=portable)
+    recipe = _recipe(name, _checked(sources), portable=portable)
 
     work = output / ".build" / library.namespace
     work.mkdir(parents=True, exist_ok=True)
     with (work / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        write_files(work, files)
+        write_files(work, files | _TABLES)
         (work / "build.ninja").write_bytes(os.fsencode(recipe))
         if (messages := run_ninja(work, jobs, verbose=verbose)) is not None:
             kept = f"; {output / name} is as it was" if (output / name).exists() else ""
@@ -60,7 +63,7 @@ def _checked(sources: Sequence[Path]) -> list[Path]:
     return sorted({source.resolve() for source in sources})
 
 
-def _recipe(name: str, generated: list[str], sources: list[Path], *, portable: bool) -> str:
+def _recipe(name: str, sources: list[Path], *, portable: bool) -> str:
     compiler = _find_compiler()
     compile_command = [
         *compiler,
@@ -71,11 +74,7 @@ def _recipe(name: str, generated: list[str], sources: list[Path], *, portable: b
         *([] if portable else [f"-DOPSMITH_SIMD_TARGETS={_best_target()}"]),
         *_words("CXXFLAGS"),
     ]
-    units = {
-        f"{file}.o": (Path(file), compile_command)
-        for file in sorted(generated)
-        if file.endswith(".cpp")
-    }
+    units = {f"{file}.o": (Path(file), compile_command) for file in ("cpu_0.cpp", *_TABLES)}
     for source in sources:
         # Two folders may each have a source of this name.
         digest = hashlib.sha256(bytes(source)).hexdigest()[:12]

@@ -5,11 +5,19 @@ from collections.abc import Iterator, Mapping
 
 from .._codegen import Library, entry_at
 
-_PLACE = re.compile(r"(?:\./)?(?P<file>[\w.]+):(?P<line>\d+):\d+: +(?P<text>.*)")
-# An error inside a template lies in opsmith's header, and only its context in generated code.
-_BLAME = ("error", "required from", "note: in instantiation")
-# GNU's linkers say the first, and LLVM's the second.
-_UNDEFINED = re.compile(r"undefined (?:reference to [`']|(?:hidden )?symbol: )([\w:]+)")
+_PLACE = re.compile(r"(?:\./)?(?P<file>[\w.]+):(?P<line>\d+):\d+: ")
+_SEVERITY = re.compile(r"\S.*?: (?:fatal )?(error|warning): ")
+_CONTEXT_AFTER = re.compile(r": note: in (?:expansion|instantiation) of ")
+# How the tools say that a function has no definition to match its declaration.
+_UNMATCHED = [
+    re.compile(pattern)
+    for pattern in (
+        r"undefined reference to [`'](?P<scope>[\w:]+)::(?P<name>\w+)",  # GNU's linkers
+        r"undefined (?:hidden )?symbol: (?P<scope>[\w:]+)::(?P<name>\w+)",  # LLVM's
+        r"error: '[^(\n]* (?P<scope>[\w:]+)::(?P<name>\w+)\(.* should have been declared",  # GCC
+        r"definition of '(?P<name>\w+)' does not match .* namespace '(?P<scope>[\w:]+)'",  # Clang
+    )
+]
 _NAMESPACE = re.compile(r"namespace ([\w:]+) \{")
 _DECLARATION = re.compile(r".*? (\w+)\(.*\);")
 _ROLES = {"infer": "shape rule", "cpu": "cpu kernel", "cuda": "cuda kernel"}
@@ -19,15 +27,31 @@ def explain_failure(library: Library, files: Mapping[str, str], messages: str) -
     """A report for each entry that the messages point to. `files` are the generated ones."""
     reports = [
         *_compile_errors(library, files, messages),
-        *_link_errors(library, files["kernels.h"], messages),
+        *_unmatched_functions(library, files["kernels.h"], messages),
     ]
     return list(dict.fromkeys(reports))
 
 
-def _compile_errors(library: Library, files: Mapping[str, str], messages: str) -> Iterator[str]:
+def _lines_of_errors(messages: str) -> Iterator[str]:
+    """Errors with their context, which alone is in generated code if a template or macro fails."""
+    context_before: list[str] = []
+    is_error = False
     for line in messages.splitlines():
-        place = _PLACE.fullmatch(line)
-        if not place or place["file"] not in files or not place["text"].startswith(_BLAME):
+        if severity := _SEVERITY.match(line):
+            is_error = severity[1] == "error"
+            if is_error:
+                yield from (*context_before, line)
+            context_before = []
+        elif " required from " in line:
+            context_before.append(line)
+        elif is_error and _CONTEXT_AFTER.search(line):
+            yield line
+
+
+def _compile_errors(library: Library, files: Mapping[str, str], messages: str) -> Iterator[str]:
+    for line in _lines_of_errors(messages):
+        place = _PLACE.match(line)
+        if not place or place["file"] not in files:
             continue
         if op := entry_at(library, files[place["file"]], int(place["line"])):
             yield op.location.report(
@@ -36,14 +60,15 @@ def _compile_errors(library: Library, files: Mapping[str, str], messages: str) -
             )
 
 
-def _link_errors(library: Library, kernels_header: str, messages: str) -> Iterator[str]:
-    undefined = set(_UNDEFINED.findall(messages))
+def _unmatched_functions(library: Library, kernels_header: str, messages: str) -> Iterator[str]:
+    matches = (match for pattern in _UNMATCHED for match in pattern.finditer(messages))
+    unmatched = {f"{match['scope']}::{match['name']}" for match in matches}
     scope = ""
     for number, line in enumerate(kernels_header.split("\n"), start=1):
         if opening := _NAMESPACE.fullmatch(line):
             scope = opening[1]
         declared = _DECLARATION.fullmatch(line)
-        if not declared or (name := f"{scope}::{declared[1]}") not in undefined:
+        if not declared or (name := f"{scope}::{declared[1]}") not in unmatched:
             continue
         if op := entry_at(library, kernels_header, number):
             role = _ROLES.get(scope.rpartition("::")[2], "function")
