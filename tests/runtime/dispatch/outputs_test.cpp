@@ -53,9 +53,11 @@ TEST(Out, GetsTheResultAsItsOwnDTypeRoundedIt) {
 
 TEST(Out, ThatOverlapsAnInputGetsTheRightAnswer) {
   constexpr int64_t kCount = 1000;
-  const Tensor line = counting({kCount + 1});
-  add_out(slice(line, 0, 1), slice(line, 0, 0, kCount), 0);
-  EXPECT_EQ(values(slice(line, 0, 1)), values(counting({kCount})));
+  for (const int64_t shift : {int64_t{1}, kCount - 1, kCount}) {
+    const Tensor line = counting({kCount + shift});
+    add_out(slice(line, 0, shift), slice(line, 0, 0, kCount), 0);
+    EXPECT_EQ(values(slice(line, 0, shift)), values(counting({kCount}))) << shift;
+  }
 
   const Tensor square = counting({2, 2});
   EXPECT_EQ(values(mm_out(square, square, square)), (Numbers{7, 10, 15, 22}));
@@ -96,6 +98,7 @@ TEST(ReadOnly, TensorsAndTheirViewsAreReadButNotWritten) {
   const Tensor x = from_blob(memory, {2}, DType::Float32, {.read_only = true});
   EXPECT_EQ(values(add_(neg(x), 1)), (Numbers{0, -1}));
   EXPECT_ERROR(ValueError, neg_(slice(x, 0, 1)), "neg_: self must be writable, but is read-only");
+  EXPECT_ERROR(ValueError, neg_out(x, zeros({2})), "neg: out must be writable, but is read-only");
   EXPECT_ERROR(ValueError, copy_(x, zeros({2})), "copy_: self must be writable, but is read-only");
   EXPECT_ERROR(ValueError, x.mutable_data(), "cannot write to a read-only tensor");
   EXPECT_EQ(values(x), (Numbers{1, 2}));

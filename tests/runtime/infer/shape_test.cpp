@@ -75,6 +75,8 @@ TEST(ReducedDims, CountFromEitherEnd) {
   EXPECT_EQ(values(sum(x, {0})), (Numbers{5, 7, 9}));
   EXPECT_EQ(values(sum(x, {-1})), (Numbers{6, 15}));
   EXPECT_EQ(describe(sum(x, {-1}, true)), "float32[2, 1]");
+  EXPECT_EQ(values(sum(counting({3}), {-1})), Numbers{6});
+  EXPECT_THROW(sum(counting({3}), {1}), IndexError);
 }
 
 TEST(ReducedDims, AreAllIfNoneAreGiven) {

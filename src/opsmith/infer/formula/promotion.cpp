@@ -148,7 +148,8 @@ PromotedOperands::PromotedOperands(const Formula& formula, const FormulaArgument
 
   // Like a Scalar, a 0-d tensor keeps its precision, so a float16 tensor can be scaled by 65536.
   // A 16-bit comparison rounds both, so that a tensor equals the number that it was filled with.
-  const bool rounds_numbers = is_half(types.common) && formula.result == ResultRule::Bool;
+  const bool compares = formula.result == ResultRule::Bool || formula.result == ResultRule::Int64;
+  const bool rounds_numbers = compares && is_half(types.common);
   const bool has_dimensions =
       std::ranges::any_of(tensors_, [](const Tensor* tensor) { return tensor->dim() > 0; });
   for (size_t i = 0; i < tensors_.size(); ++i) {

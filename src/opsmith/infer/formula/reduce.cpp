@@ -1,6 +1,6 @@
 // The shape rule of reductions.
 #include <opsmith/core/make_tensor.h>
-#include <opsmith/infer/formula/launch.h>
+#include <opsmith/infer/formula/flat.h>
 
 #include <algorithm>
 
@@ -59,27 +59,27 @@ uint32_t reduced_dims(const Broadcast& inputs, const FormulaArguments& arguments
   return launch(call, formula, arguments, {types, inputs, sizes, names, formula.reductions, mask});
 }
 
+/// Whether the call plainly reduces every dimension away.
+bool gives_number(const FormulaArguments& arguments) {
+  if (arguments.keepdim || !arguments.names.empty()) return false;
+  const IntList dims = arguments.dims;
+  return dims.empty() ||
+         (dims.size() == 1 && (dims[0] == 0 || dims[0] == -1) && arguments.tensors[0]->dim() == 1);
+}
+
 Tensor call_flat(FormulaKernel kernel, const Formula& formula, const FormulaArguments& arguments) {
-  const Tensor& first = *arguments.tensors[0];
-  Tensor output = allocate_contiguous({}, 1, first.dtype());
-  run_kernel(kernel, {.formula = formula,
-                      .compute = floating_compute_type(first.dtype()),
-                      .sizes = first.sizes(),
-                      .inputs = arguments.tensors,
-                      .scalars = arguments.scalars,
-                      .output = output,
-                      .reductions = formula.reductions,
-                      .reduced_dims = all_dims(first.sizes().size()),
-                      .flat = true});
+  Tensor output = allocate_contiguous({}, 1, arguments.tensors[0]->dtype());
+  run_flat(kernel, formula, arguments, output, formula.reductions);
   return output;
 }
 
 }  // namespace
 
 Tensor call_reduce(const Call& call, const Formula& formula, const FormulaArguments& arguments) {
-  const bool to_number = arguments.dims.empty() && arguments.names.empty() && !arguments.keepdim;
-  const FormulaKernel kernel = to_number ? find_flat_kernel(call, formula, arguments) : nullptr;
-  if (kernel == nullptr) return call_general(call, formula, arguments);
+  const FormulaKernel kernel = find_flat_kernel(call, formula, arguments);
+  if (kernel == nullptr || !call.out.empty() || !gives_number(arguments)) {
+    return call_general(call, formula, arguments);
+  }
   return call_flat(kernel, formula, arguments);
 }
 
