@@ -39,15 +39,20 @@ struct Totals {
 /// Turns totals of `depth` values each into results, and rounds those once.
 uint32_t finish(const FormulaCall& call, const Loops& loops, Totals totals, int64_t depth,
                 const Target& output) {
+  DType dtype = total_dtype(call);
   for (size_t k = 0; k < call.reductions.size(); ++k) {
     if (call.reductions[k] != Reduction::Mean) continue;
     for (int64_t i = 0; i < totals.count; ++i) {
-      totals.of(k)[i].real /= static_cast<double>(depth);
+      Total& total = totals.of(k)[i];
+      const double sum =
+          is_floating(call.compute) ? total.real : static_cast<double>(total.integer);
+      total.real = sum / static_cast<double>(depth);
     }
+    dtype = DType::Float64;  // integers are averaged only by a `reduction` argument, with no finish
   }
   const Loop loop = is_floating(call.compute) ? loops.finish_float64 : loops.finish_int64;
   const uint32_t faults = loop != nullptr ? run_finish_loop(call, loop, totals) : 0;
-  convert(output, {totals.data, total_dtype(call)}, totals.count);
+  convert(output, {totals.data, dtype}, totals.count);
   return faults;
 }
 

@@ -1,4 +1,5 @@
 #include <opsmith/infer/formula_call.h>
+#include <opsmith/kernels/cpu/engine/loop.h>
 
 #include "checks.h"
 
@@ -112,6 +113,22 @@ TEST(Promotion, CastsToADTypeArgumentFirst) {
             Numbers{0});
   EXPECT_EQ(values(sum(vector_of({60000, 60000}, DType::Float16), DType::Float32)),
             Numbers{120000});
+}
+
+TEST(Promotion, AveragesIntegersExactlyForAReductionArgument) {
+  static constexpr detail::Operand kTensors[] = {{"self"}};
+  static constexpr detail::FormulaKernel kKernel = [](const detail::FormulaCall& call) {
+    static constexpr cpu::Loops kIdentity;
+    return cpu::run_formula(call, &kIdentity);
+  };
+  static constexpr Op kOp{.name = "identity", .dtypes = kIntegerDTypes, .kernels = {&kKernel}};
+  for (const DType dtype : {DType::Int32, DType::Int64}) {
+    const Tensor x = vector_of({0x1p24 + 1, -0x1p24}, dtype);
+    const Tensor average =
+        detail::call_pointwise({&kOp}, {.tensors = kTensors}, {.tensors = {&x}, .reduction = 1});
+    EXPECT_EQ(average.dtype(), DType::Float32);
+    EXPECT_EQ(values(average), Numbers{0.5});
+  }
 }
 
 /// Stands in for a kernel, to show what kinds of formula that no built-in op has would get.

@@ -123,15 +123,15 @@ FormulaTypes promote(const Call& call, const Formula& formula, const FormulaArgu
   DType common = arguments.dtype ? *arguments.dtype : promoted_dtype(call, formula, arguments);
   if (!call.op->dtypes.contains(common)) refuse_dtype(*call.op, formula, arguments, common);
 
-  // A pointwise op's `reduction` argument is not part of its formula, so its rules are added here.
-  const bool has_reduction_argument = !reductions.empty() && formula.reductions.empty();
-  const bool averages = has_reduction_argument && reductions[0] == Reduction::Mean;
-  if (!is_floating(common) && (formula.floats || averages)) common = DType::Float32;
+  if (formula.floats && !is_floating(common)) common = DType::Float32;
   DType result = result_dtype(formula.result, common, arguments.dtype.has_value());
-  if (has_reduction_argument && !is_floating(result)) {
-    result = averages ? DType::Float32
-                      : result_dtype(ResultRule::Widened, result,
-                                     arguments.dtype.has_value() && result == common);
+  // A pointwise op's `reduction` argument is not part of its formula, so its rule is added here.
+  if (!reductions.empty() && formula.reductions.empty() && !is_floating(result)) {
+    if (reductions[0] == Reduction::Mean) {
+      result = DType::Float32;
+    } else if (result != arguments.dtype) {
+      result = DType::Int64;
+    }
   }
   if (is_floating(common)) return {common, floating_compute_type(common), result};
 
