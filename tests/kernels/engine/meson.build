@@ -1,6 +1,7 @@
 engine_test = executable(
   'engine_test',
   files(
+    'bounds_test.cpp',
     'copy_test.cpp',
     'formula_call_test.cpp',
     'operands.cpp',
