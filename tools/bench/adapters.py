@@ -3,8 +3,11 @@
 Each imports its library only when it is made, so a process holds just the one that it times.
 """
 
+import ctypes
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -76,7 +79,20 @@ class Torch:
 
 
 class TorchCompile(Torch):
+    def __init__(self) -> None:
+        super().__init__()
+        from torch._inductor import cpu_vec_isa
+
+        # conda's libtorch does not export SLEEF, which vector loops call. PyTorch's test of those
+        # then fails, and it silently writes scalar ones. So load SLEEF, and skip the test.
+        if (sleef := Path(sys.prefix, "lib/libsleef.so")).exists():
+            ctypes.CDLL(sleef, ctypes.RTLD_GLOBAL)
+            self.torch._inductor.config.cpp.vec_isa_ok = True
+        self.has_vectors = bool(cpu_vec_isa.pick_vec_isa())
+
     def find(self, name: str) -> Any:
+        if not self.has_vectors:
+            raise RuntimeError("it would write scalar loops here, and be no fair peer")
         return self.torch.compile(super().find(name), fullgraph=True, dynamic=False)
 
 

@@ -14,7 +14,8 @@ from typing import Any
 from .adapters import ADAPTERS, Adapter
 from .model import BenchmarkError, Library, Result, Workload
 
-_BATCHES = 10
+# Many short batches, so that the median is of those that the scheduler did not interrupt.
+_BATCHES = 100
 
 
 class Server:
