@@ -89,6 +89,7 @@ def test_a_0d_array_is_a_tensor_and_no_number(x):
         (lambda x: opsmith.exp([1.0]), "self must be Tensor, but is list of float"),
         (lambda x: opsmith.exp(np.ndarray), "self must be Tensor, but is type"),
         (lambda x: opsmith.mul(x, np.complex64(1)), "other must be Scalar, but is numpy.complex64"),
+        (lambda x: x.unsqueeze(x.dtype), r"dim must be int, but is opsmith\.DType"),
         (opsmith.mm, "mm: mat2 is missing"),
         (lambda x: opsmith.exp(x, x), "expected at most 1 positional argument, but got 2"),
         (lambda x: opsmith.gelu(x, "tanh"), "expected at most 1 positional argument"),

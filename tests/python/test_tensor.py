@@ -116,6 +116,12 @@ def test_repr_shows_values_and_dtype(x):
     assert repr(x.to("meta")) == "tensor(..., shape=[2, 3], dtype=float32, device=meta)"
 
 
+def test_a_0d_tensor_takes_a_numbers_format(x):
+    assert f"{x.mean():.2f} {x}" == f"3.50 {x!r}"
+    with pytest.raises(TypeError, match="only a 0-d tensor takes a format"):
+        format(x, ".2f")
+
+
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))])
 def test_a_tensor_survives_pickling(x, clone):
     original = x.to(opsmith.bfloat16).rename("N", "C")

@@ -1,6 +1,7 @@
 #include "import_array.h"
 
 #include <memory>
+#include <tuple>
 
 #include "capsule.h"
 #include "convert.h"
@@ -84,7 +85,7 @@ Tensor import_through_table(nb::handle array) {
   if (managed->version.major != kDLPackVersion.major) return {};
   if (managed->dl_tensor.device.device_type != kDLCPU) return {};
   Tensor tensor = from_dlpack(managed, kRelease);
-  static_cast<void>(owner.release());
+  std::ignore = owner.release();  // the tensor has it now
   return tensor;
 }
 

@@ -52,6 +52,15 @@ bool truth(const Tensor& self) {
   return self.item<bool>();
 }
 
+/// A 0-d tensor takes a number's format, as in f"{loss:.3f}".
+nb::object format(const Tensor& self, const nb::str& spec) {
+  if (nb::len(spec) == 0) return nb::cast(to_string(self));
+  if (self.dim() != 0) {
+    throw TypeError("only a 0-d tensor takes a format, but this one has sizes ", self.sizes());
+  }
+  return checked(PyObject_Format(item(self).ptr(), spec.ptr()));
+}
+
 nb::object mark_weight(nb::handle self) {
   if (!is_tensor(self)) throw TypeError("self must be a Tensor, but is ", describe_type(self));
   unwrap(self).mark_weight();
@@ -100,6 +109,7 @@ void bind_tensor_methods() {
   define_method("__bool__", truth);
   define_method("__float__", [](const Tensor& self) { return self.item<double>(); });
   define_method("__int__", [](const Tensor& self) { return nb::int_(item(self)); });
+  define_method("__format__", format);
   define_method("__repr__", [](const Tensor& self) { return to_string(self); });
 }
 

@@ -67,6 +67,9 @@ void bind_value_types(nb::module_& module) {
   dtype_class = bind_dtype(module);
   memory_format_class = bind_memory_format(module);
   device_class = bind_device(module);
+  for (const nb::handle type : {dtype_class, memory_format_class, device_class}) {
+    type.attr("__module__") = "opsmith";  // as messages and pickles name them
+  }
 }
 
 }  // namespace opsmith::python
