@@ -21,7 +21,7 @@ configure() {
 
   say "Configuring $folder"
   local log
-  if ! log=$(meson setup --reconfigure "$folder" "$root" "$@" 2>&1); then
+  if ! log=$(meson setup --reconfigure --clearcache "$folder" "$root" "$@" 2>&1); then
     fail "Meson could not configure the build:"$'\n'"$log"
   fi
   printf '%s\n' "${missing[@]}" >>"$record"
