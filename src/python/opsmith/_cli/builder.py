@@ -4,6 +4,7 @@ import fcntl
 import filecmp
 import hashlib
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -74,13 +75,24 @@ def _recipe(name: str, sources: list[Path], *, portable: bool) -> str:
         *([] if portable else [f"-DOPSMITH_SIMD_TARGETS={_best_target()}"]),
         *_words("CXXFLAGS"),
     ]
-    units = {f"{file}.o": (Path(file), compile_command) for file in ("cpu_0.cpp", *_TABLES)}
+    units = {
+        "cpu_0.o": (Path("cpu_0.cpp"), [*compile_command, *_lighter_highway()]),
+        "tables.o": (Path("tables.cpp"), compile_command),
+    }
     for source in sources:
         # Two folders may each have a source of this name.
         digest = hashlib.sha256(bytes(source)).hexdigest()[:12]
         units[f"source-{digest}.o"] = (source, compile_command)
     link = [*compiler, "-shared", "-Wl,--no-undefined", f"-Wl,-soname,{name}"]
     return describe_build(name, units, link, [*sysconfig.get_link_flags(), *_words("LDFLAGS")])
+
+
+def _lighter_highway() -> list[str]:
+    """Spares a small build a fifth of its time, which Highway spends on <ostream> and <vector>."""
+    header = Path(sysconfig.get_include(), "hwy/base.h")
+    text = header.read_bytes() if header.is_file() else b""
+    version = [int(part) for part in re.findall(rb"#define HWY_(?:MAJOR|MINOR) (\d+)", text)]
+    return ["-DHWY_NO_LIBCXX"] if version >= [1, 4] else []  # 1.0 does not compile with it
 
 
 def _best_target() -> str:
