@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench import project_build
 from bench.measure import QUICK, Session, check_agreement
 from bench.model import BenchmarkError, Comparison, Figure, Library, Result, Row, Suite, Workload
 from bench.report import format_comparisons, format_figures
@@ -108,3 +109,19 @@ def test_figure_is_met_up_to_its_limit():
         "  files         0      0  met",
         "  size    15.2 MB  15 MB  missed",
     ]
+
+
+def test_project_build_is_measured_in_a_copy(tmp_path, monkeypatch):
+    """A small project stands in for ours, whose build takes minutes."""
+    schema = (TOOLS.parent / "ops.yaml").read_bytes()
+    (tmp_path / "ops.yaml").write_bytes(schema)
+    (tmp_path / "op.cpp").write_text("int op() { return 1; }\n")
+    (tmp_path / "meson.build").write_text("project('small', 'cpp')\nlibrary('opsmith', 'op.cpp')\n")
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    monkeypatch.setattr(project_build, "ROOT", tmp_path)
+
+    figures = {figure.name: figure.value for figure in project_build.measure_project_build()}
+    assert figures["files that it writes"] == 0
+    assert 0.001 < figures["stripped libopsmith.so"] < 1
+    assert (tmp_path / "ops.yaml").read_bytes() == schema
+    assert not (tmp_path / "build").exists()
