@@ -68,6 +68,29 @@ std::optional<Value> convert(const Parameter& parameter, const Value& value) {
   }
 }
 
+/// Whether `convert` would leave the value as it is.
+bool has_exact_type(const Parameter& parameter, const Value& value) {
+  // By BaseType. A Scalar is any number, and only some types have lists.
+  static constexpr Kind kSingle[] = {Kind::Tensor,  Kind::Float,       Kind::Int,   Kind::Float,
+                                     Kind::Bool,    Kind::String,      Kind::DType, Kind::Device,
+                                     Kind::Dimname, Kind::MemoryFormat};
+  if (value.is_none()) return parameter.optional;
+  if (parameter.type == BaseType::Scalar) return value.is_number();
+  if (parameter.is_list) return parameter.type == BaseType::Int && value.kind() == Kind::IntList;
+  return value.kind() == kSingle[static_cast<size_t>(parameter.type)];
+}
+
+/// Whether the op can read the caller's own values: nothing needs converting, and no layer is on
+/// that might replace one.
+bool can_run_as_given(const Op& op, List<Value> arguments) {
+  if (detail::active_layers != 0 || arguments.size() != op.arguments.size()) return false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!has_exact_type(op.arguments[i], arguments[i])) return false;
+    if ((detail::flags_of(arguments[i].tensors()) & detail::kLayerFlags) != 0) return false;
+  }
+  return true;
+}
+
 /// One overload's arguments, or why the given values do not fit it.
 class Binding {
  public:
@@ -130,6 +153,12 @@ std::vector<const Op*> in_place_overloads(std::string_view name) {
 }  // namespace
 
 std::vector<Value> call(const Op& op, List<Value> arguments, TensorList out) {
+  if (out.empty() && can_run_as_given(op, arguments)) {
+    std::vector<Value> results(op.results.size());
+    op.boxed_adapter(
+        {.op = &op, .arguments = const_cast<Value*>(arguments.data()), .results = results.data()});
+    return results;
+  }
   Binding binding(op, arguments, out);
   if (!binding.fits()) throw TypeError(op.name, ": ", binding.mismatch());
   return binding.run(false);
