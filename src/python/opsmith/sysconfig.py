@@ -26,7 +26,8 @@ def get_lib() -> str:
 def get_compile_flags() -> list[str]:
     """The compiler's flags for C++20 code that includes opsmith. None needs quoting in a shell."""
     # A fused multiply-add that the compiler chose would make a value depend on its place in a loop.
-    return [f"-I{_plain_package() / 'include'}", "-ffp-contract=off"]
+    # Without the PLT, each call of an op saves a jump.
+    return [f"-I{_plain_package() / 'include'}", "-ffp-contract=off", "-fno-plt"]
 
 
 def get_link_flags() -> list[str]:
