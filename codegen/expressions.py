@@ -40,6 +40,7 @@ _ATTRIBUTES = {
         "dtype": DTYPE,
         "device": DEVICE,
         "is_floating": BOOL,
+        "compute_dtype": DTYPE,
     },
     SCALAR: {"is_floating": BOOL},
     DTYPE: {"is_floating": BOOL},
@@ -325,13 +326,13 @@ def _builtin(
         return argument and Expression("helper", result, (arguments[0], argument), name)
     if name == "len" and len(types) == 1 and types[0].is_list and not types[0].optional:
         return Expression("helper", INT, tuple(arguments), "length")
+    if name == "promote_types" and types == [DTYPE, DTYPE]:
+        return Expression("helper", DTYPE, tuple(arguments), "promote")
     primitive = PRIMITIVES.get(name)
     takes_numbers = all(kind.is_number for kind in types)
     if not (primitive and primitive.fold and takes_numbers and len(types) == primitive.arity):
         return None
-    if all(argument.is_literal for argument in arguments):
-        return operators.fold(term, primitive.fold, *(argument.value for argument in arguments))
-    return Expression("math", FLOAT, tuple(cast(argument, FLOAT) for argument in arguments), name)
+    return operators.math_call(term, name, primitive.fold, arguments)
 
 
 def _arguments(callee: Callee, bound: dict[str, Expression]) -> tuple[Expression, ...]:

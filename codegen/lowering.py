@@ -13,7 +13,17 @@ from .graph import COMPARISONS, Graph
 from .model import Check
 from .primitives import PRIMITIVES, REDUCTIONS
 from .scope import Names, Scope, Term
-from .signature import BOOL, INTEGER_DTYPES, TENSOR, Base, Expression, Parameter, literal
+from .signature import (
+    BOOL,
+    FLOAT,
+    FLOATING_DTYPES,
+    INTEGER_DTYPES,
+    TENSOR,
+    Base,
+    Expression,
+    Parameter,
+    literal,
+)
 
 _ARITHMETIC = {
     "+": "add",
@@ -120,7 +130,7 @@ class Lowering:
             case ast.BinOp(left=left, op=operator, right=right):
                 sides = (self.lower(term.at(left)), self.lower(term.at(right)))
                 return self._binary(term, operators.symbol_of(term, operator), *sides)
-            case ast.Compare() as node if self.reads_elements(term):
+            case ast.Compare() as node if self.reads_elements(term) or _calls_function(node):
                 return self._comparisons(term, node)
             case ast.Call(func=ast.Name(id=name)) as node if name != "len":
                 return self._call(term, name, node)
@@ -170,13 +180,26 @@ class Lowering:
             return self._logic(symbol, left, right)
         if symbol not in _ARITHMETIC:
             raise term.mistake(f"'{symbol}' does not work on elements", "write a composite")
-        values = [self.graph.value_of(node) for node in (left, right)]
-        if None not in values:
-            return self._leaf(term, operators.arithmetic(term, symbol, *map(literal, values)))
+        # What is the same for every element is computed once, and in double precision.
+        if values := self._settings(left, right):
+            is_real = symbol == "/" or any(value.type == FLOAT for value in values)
+            is_constant = all(value.is_literal for value in values)
+            if is_constant or (is_real and symbol not in ("//", "%")):
+                return self._leaf(term, operators.arithmetic(term, symbol, *values))
         left, right = self.graph.as_number(left), self.graph.as_number(right)
-        if symbol == "**" and values[1] is not None:
-            return self._constant_power(left, values[1])
+        if symbol == "**" and (exponent := self.graph.value_of(right)) is not None:
+            return self._constant_power(left, exponent)
         return self.graph.add(_ARITHMETIC[symbol], left, right)
+
+    def _settings(self, *nodes: int) -> list[Expression]:
+        """The nodes' values, or none if one of them differs between elements."""
+        values = []
+        for node in nodes:
+            if (constant := self.graph.value_of(node)) is not None:
+                values.append(literal(constant))
+            elif self.graph.steps[node].operation == "setting":
+                values.append(self.operands[node])
+        return values if len(values) == len(nodes) else []
 
     def _constant_power(self, base: int, exponent: float) -> int:
         add, constant = self.graph.add, self.graph.constant
@@ -191,8 +214,10 @@ class Lowering:
         return reduce(lambda product, factor: add("multiply", product, factor), factors)
 
     def _logic(self, symbol: str, *operands: int) -> int:
-        only_integers = set(self._entry.dtypes) <= {*INTEGER_DTYPES}
-        if only_integers and not any(map(self.graph.is_mask, operands)):
+        dtypes = set(self._entry.dtypes)
+        # The bits of a bool meet as its truth does, but they do not invert so.
+        on_bits = dtypes <= {*INTEGER_DTYPES} or (symbol != "~" and not dtypes & {*FLOATING_DTYPES})
+        if on_bits and not any(map(self.graph.is_mask, operands)):
             return self.graph.add(f"bit_{_LOGIC[symbol]}", *operands)
         return self.graph.add(_LOGIC[symbol], *map(self.graph.as_mask, operands))
 
@@ -238,9 +263,8 @@ class Lowering:
             return self._reduction(term, name, operands[0])
         if name == "pow":
             return self._binary(term, "**", *operands)
-        values = [graph.value_of(operand) for operand in operands]
-        if (fold := PRIMITIVES[name].fold) and None not in values:
-            return self._leaf(term, operators.fold(term, fold, *values))
+        if (fold := PRIMITIVES[name].fold) and (values := self._settings(*operands)):
+            return self._leaf(term, operators.math_call(term, name, fold, values))
         return graph.add(name, *map(graph.as_number, operands))
 
     def _reduction(self, term: Term, name: str, operand: int) -> int:
@@ -311,6 +335,10 @@ class Lowering:
                 raise
             message = f"cannot inline '{callee.signature.name}': {mistake.message}"
             raise call.mistake(message, callee.signature.text) from None
+
+
+def _calls_function(node: ast.expr) -> bool:
+    return any(isinstance(n, ast.Call) and isinstance(n.func, ast.Name) for n in ast.walk(node))
 
 
 def _bare(value: Expression) -> Expression:

@@ -85,9 +85,19 @@ def fold(term: Term, function: Callable[..., object], *operands: object) -> Expr
         raise term.mistake(f"cannot compute this constant: {error}", hint) from None
 
 
+def math_call(
+    term: Term, name: str, function: Callable[..., float], arguments: list[Expression]
+) -> Expression:
+    if all(argument.is_literal for argument in arguments):
+        return fold(term, function, *(argument.value for argument in arguments))
+    return Expression("math", FLOAT, tuple(cast(argument, FLOAT) for argument in arguments), name)
+
+
 def arithmetic(term: Term, symbol: str, left: Expression, right: Expression) -> Expression:
     if symbol == "+" and all(_is_int_list(each.type) for each in (left, right)):
         return Expression("helper", INT_LIST, (left, right), "joined")
+    if symbol == "*" and _is_int_list(left.type) and right.type == INT:
+        return Expression("helper", INT_LIST, (left, right), "repeated")
     numbers = left.type.is_number and right.type.is_number
     if not numbers or symbol not in ("+", "-", "*", "/", "//", "%", "**"):
         raise _no_operator(term, symbol, left.type, right.type)

@@ -104,7 +104,9 @@ struct Boxing<std::tuple<Items...>> {
     std::apply([&](Items&... items) { ((*results++ = Value(std::move(items))), ...); }, result);
   }
   static std::tuple<Items...> unbox(const Value* results) {
-    return std::tuple<Items...>{(results++)->as<Items>()...};  // braces evaluate in order
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return std::tuple<Items...>{results[kIndex].template as<Items>()...};
+    }(std::index_sequence_for<Items...>{});
   }
 };
 

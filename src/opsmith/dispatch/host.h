@@ -60,6 +60,12 @@ inline bool is_floating(DType dtype) { return opsmith::is_floating(dtype); }
 inline bool is_floating(Scalar value) { return value.is_floating(); }
 inline bool is_floating(const Tensor& tensor) { return opsmith::is_floating(tensor.dtype()); }
 
+inline DType promote(DType left, DType right) { return promote_types(left, right); }
+
+inline DType compute_dtype(const Tensor& tensor) {
+  return tensor.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
+}
+
 template <class Values>
 using ListOf = List<typename Values::value_type>;
 
@@ -97,6 +103,14 @@ inline Dims joined(IntList left, IntList right) {
   Dims both(left);
   both.append(right);
   return both;
+}
+
+inline Dims repeated(IntList values, int64_t times) {
+  Dims all;
+  for (int64_t i = 0; i < times && !values.empty(); ++i) {
+    all.append(values);
+  }
+  return all;
 }
 
 inline Dims copy(IntList values) { return values; }

@@ -34,7 +34,8 @@ std::tuple<Tensors...> deliver(const Call& call, std::tuple<Tensors...> results)
   if (call.out.empty()) return results;
   std::apply([&](const Tensors&... each) { store_all_out(call, {each...}); }, results);
   const Tensor* next = call.out.begin();
-  return std::tuple<Tensors...>{static_cast<const Tensors&>(*next++)...};
+  std::apply([&](Tensors&... each) { ((each = *next++), ...); }, results);
+  return results;
 }
 
 }  // namespace opsmith::detail
