@@ -16,12 +16,42 @@ ops:
     dtypes: all
     composite: full(size, 0.0, dtype=dtype, device=device)
 
+  - func: ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: A tensor of ones.
+    autocast: none
+    dtypes: all
+    composite: full(size, 1.0, dtype=dtype, device=device)
+
   - func: full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor filled with one value, whose kind gives the dtype unless `dtype` does.
     autocast: none
     dtypes: all
     infer: full(size, fill_value, dtype)
     kernels: {cpu: fill(fill_value)}
+
+  - func: empty_like(Tensor self, *, ScalarType? dtype=None, Device? device=None, MemoryFormat? memory_format=None) -> Tensor
+    doc: An uninitialised tensor with the sizes of `self`, and by default its dtype, device and memory order.
+    autocast: none
+    dtypes: all
+    kernels: {any: empty_like}
+
+  - func: zeros_like(Tensor self, *, ScalarType? dtype=None, Device? device=None, MemoryFormat? memory_format=None) -> Tensor
+    doc: Zeros, laid out as `empty_like` would.
+    autocast: none
+    dtypes: all
+    composite: full_like(self, 0, dtype=dtype, device=device, memory_format=memory_format)
+
+  - func: ones_like(Tensor self, *, ScalarType? dtype=None, Device? device=None, MemoryFormat? memory_format=None) -> Tensor
+    doc: Ones, laid out as `empty_like` would.
+    autocast: none
+    dtypes: all
+    composite: full_like(self, 1, dtype=dtype, device=device, memory_format=memory_format)
+
+  - func: full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, MemoryFormat? memory_format=None) -> Tensor
+    doc: One value, laid out as `empty_like` would.
+    autocast: none
+    dtypes: all
+    composite: fill_(empty_like(self, dtype=dtype, device=device, memory_format=memory_format), fill_value)
 
   - func: randn(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: Samples of the standard normal distribution.
@@ -85,6 +115,66 @@ ops:
     dtypes: all
     kernels: {any: unsqueeze}
 
+  - func: squeeze(Tensor(a) self) -> Tensor(a)
+    doc: A view without the dimensions of size 1.
+    autocast: none
+    dtypes: all
+    kernels: {any: squeeze}
+
+  - func: squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)
+    doc: A view without `dim`, if its size is 1.
+    autocast: none
+    dtypes: all
+    kernels: {any: "squeeze(self, [dim])"}
+
+  - func: squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)
+    doc: A view without those of `dim` whose size is 1.
+    autocast: none
+    dtypes: all
+    kernels: {any: squeeze}
+
+  - func: flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)
+    doc: Merges the dimensions from `start_dim` to `end_dim`. It copies only if it must.
+    autocast: none
+    dtypes: all
+    kernels: {any: flatten}
+
+  - func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
+    doc: A view with the dimensions in the order `dims`.
+    autocast: none
+    dtypes: all
+    kernels: {any: permute}
+
+  - func: expand(Tensor(a) self, int[] size, *, bool implicit=False) -> Tensor(a)
+    doc: A view that repeats dimensions of size 1, and may add leading ones. -1 keeps a size.
+    autocast: none
+    dtypes: all
+    kernels: {any: "expand(self, size)"}
+
+  - func: split.Tensor(Tensor(a -> *) self, int split_size, int dim=0) -> Tensor(a)[]
+    doc: Views of `split_size` elements along `dim`. The last may be shorter.
+    autocast: none
+    dtypes: all
+    kernels: {any: split}
+
+  - func: split.sizes(Tensor(a -> *) self, int[] split_size, int dim=0) -> Tensor(a)[]
+    doc: Views of these sizes along `dim`, which they must cover.
+    autocast: none
+    dtypes: all
+    kernels: {any: split}
+
+  - func: chunk(Tensor(a -> *) self, int chunks, int dim=0) -> Tensor(a)[]
+    doc: At most `chunks` views of equal size along `dim`. The last may be shorter.
+    autocast: none
+    dtypes: all
+    kernels: {any: chunk}
+
+  - func: unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]
+    doc: A view for each index along `dim`, without that dimension.
+    autocast: none
+    dtypes: all
+    kernels: {any: unbind}
+
   - func: contiguous(Tensor(a) self, *, MemoryFormat memory_format=contiguous_format) -> Tensor(a)
     doc: "`self` if it is packed in that format, and otherwise a copy that is."
     autocast: none
@@ -99,6 +189,38 @@ ops:
     infer: copy(self, src)
     kernels: {cpu: "copy(self, src)"}
 
+  - func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
+    doc: A copy, by default in the same memory order.
+    autocast: none
+    dtypes: all
+    composite: to(self, self.dtype, copy=True, memory_format=memory_format)
+
+  - func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
+    doc: Sets every element to a number.
+    autocast: none
+    dtypes: all
+    infer: fill
+    kernels: {cpu: fill}
+
+  - func: fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)
+    doc: Sets every element to the value of a 0-d tensor.
+    autocast: none
+    dtypes: all
+    require: value.ndim == 0
+    composite: copy_(self, value)
+
+  - func: flip(Tensor self, int[] dims) -> Tensor
+    doc: A copy in which `dims` run backwards.
+    autocast: none
+    dtypes: all
+    kernels: {any: flip}
+
+  - func: repeat(Tensor self, int[] repeats) -> Tensor
+    doc: A copy that tiles `self` so many times along each dimension.
+    autocast: none
+    dtypes: all
+    kernels: {any: repeat}
+
   - func: cat(Tensor[] tensors, int dim=0) -> Tensor
     doc: The tensors joined along `dim`, in their promoted dtype.
     autocast: promote
@@ -112,6 +234,18 @@ ops:
     autocast: promote
     dtypes: all
     composite: cat(tensors, tensors[0].position(dim))
+
+  - func: _cat(Tensor[] tensors, int dim=0) -> Tensor
+    doc: The same as `cat`.
+    autocast: promote
+    dtypes: all
+    composite: cat(tensors, dim)
+
+  - func: stack(Tensor[] tensors, int dim=0) -> Tensor
+    doc: Tensors of the same sizes, joined along a new dimension.
+    autocast: promote
+    dtypes: all
+    kernels: {any: stack}
 
   # ---- Arithmetic ------------------------------------------------------------------------------
 
@@ -194,12 +328,94 @@ ops:
     doc: Each element divided by a number, rounded as `rounding_mode` says.
     <<: *div_rounded
 
+  - func: floor_divide(Tensor self, Tensor other) -> Tensor
+    doc: The quotient of each pair of elements, rounded down.
+    autocast: none
+    dtypes: numeric
+    operator: //
+    inplace: true
+    composite: div(self, other, rounding_mode="floor")
+
+  - func: floor_divide.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: Each element divided by a number, rounded down.
+    autocast: none
+    dtypes: numeric
+    operator: //
+    inplace: true
+    composite: div(self, other, rounding_mode="floor")
+
+  - func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: What is left of each division that rounds down. It has the sign of `other`.
+    <<: &remainder
+      autocast: none
+      dtypes: numeric
+      operator: "%"
+      pointwise: self % other
+
+  - func: remainder.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: The remainder of each element divided by a number.
+    <<: *remainder
+
+  - func: remainder.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
+    doc: The remainder of a number divided by each element.
+    <<: *remainder
+
   - func: neg(Tensor self) -> Tensor
     doc: Each element with its sign flipped.
     autocast: none
     dtypes: numeric
     operator: "-"
     pointwise: -self
+
+  - func: abs(Tensor self) -> Tensor
+    doc: The magnitude of each element.
+    autocast: none
+    dtypes: numeric
+    pointwise: abs(self)
+
+  - func: sign(Tensor self) -> Tensor
+    doc: "-1, 0 or 1, by the sign of each element."
+    autocast: none
+    dtypes: all
+    pointwise: sign(self)
+
+  - func: square(Tensor self) -> Tensor
+    doc: Each element times itself.
+    autocast: none
+    dtypes: numeric
+    pointwise: self * self
+
+  - func: reciprocal(Tensor self) -> Tensor
+    doc: 1 divided by each element.
+    autocast: fp32
+    dtypes: all
+    pointwise: 1 / self
+
+  - func: floor(Tensor self) -> Tensor
+    doc: Each element rounded down.
+    autocast: none
+    dtypes: numeric
+    pointwise: floor(self)
+
+  - func: ceil(Tensor self) -> Tensor
+    doc: Each element rounded up.
+    autocast: none
+    dtypes: numeric
+    pointwise: ceil(self)
+
+  - func: round(Tensor self) -> Tensor
+    doc: Each element rounded to the nearest integer, and to the even one in a tie.
+    autocast: none
+    dtypes: numeric
+    pointwise: round(self)
+
+  - func: round.decimals(Tensor self, *, int decimals) -> Tensor
+    doc: Each element rounded to so many decimal places, which may be negative.
+    autocast: none
+    let:
+      up: 10.0 ** decimals
+      down: 10.0 ** (0.0 - decimals)
+    pointwise: round(self * up) / up if decimals >= 0 else round(self / down) * down
 
   - func: pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor
     doc: Each element to the power of its exponent.
@@ -231,11 +447,221 @@ ops:
     dtypes: numeric
     pointwise: self + value * tensor1 * tensor2
 
+  - func: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
+    doc: "`self` plus `value` times the quotient of the other two."
+    autocast: promote
+    dtypes: numeric
+    require: tensor1.is_floating or tensor2.is_floating
+    pointwise: self + value * tensor1 / tensor2
+
+  - func: lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor
+    doc: The point `weight` of the way from `self` to `end`.
+    <<: &lerp
+      autocast: none
+      # Starting from the nearer end makes the weights 0 and 1 exact.
+      pointwise: where(abs(weight) < 0.5, self + weight * (end - self), end - (end - self) * (1 - weight))
+
+  - func: lerp.Tensor(Tensor self, Tensor end, Tensor weight) -> Tensor
+    doc: The same, with a weight for each element.
+    <<: *lerp
+
+  # ---- Compare and choose ----------------------------------------------------------------------
+
+  - func: eq.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: Whether each element equals its counterpart.
+    <<: &eq
+      autocast: none
+      dtypes: all
+      operator: "=="
+      pointwise: self == other
+
+  - func: eq.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: Whether each element equals a number.
+    <<: *eq
+
+  - func: ne.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: Whether each element differs from its counterpart.
+    <<: &ne
+      autocast: none
+      dtypes: all
+      operator: "!="
+      pointwise: self != other
+
+  - func: ne.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: Whether each element differs from a number.
+    <<: *ne
+
+  - func: lt.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: Whether each element is less than its counterpart.
+    <<: &lt
+      autocast: none
+      dtypes: all
+      operator: "<"
+      pointwise: self < other
+
+  - func: lt.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: Whether each element is less than a number.
+    <<: *lt
+
+  - func: le.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: Whether each element is at most its counterpart.
+    <<: &le
+      autocast: none
+      dtypes: all
+      operator: "<="
+      pointwise: self <= other
+
+  - func: le.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: Whether each element is at most a number.
+    <<: *le
+
+  - func: gt.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: Whether each element is greater than its counterpart.
+    <<: &gt
+      autocast: none
+      dtypes: all
+      operator: ">"
+      pointwise: self > other
+
+  - func: gt.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: Whether each element is greater than a number.
+    <<: *gt
+
+  - func: ge.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: Whether each element is at least its counterpart.
+    <<: &ge
+      autocast: none
+      dtypes: all
+      operator: ">="
+      pointwise: self >= other
+
+  - func: ge.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: Whether each element is at least a number.
+    <<: *ge
+
+  - func: equal(Tensor self, Tensor other) -> bool
+    doc: Whether the two have the same sizes and elements.
+    autocast: promote
+    dtypes: all
+    kernels: {any: equal}
+
+  - func: isnan(Tensor self) -> Tensor
+    doc: Whether each element is NaN.
+    autocast: none
+    dtypes: all
+    inplace: false
+    pointwise: isnan(self)
+
+  - func: isinf(Tensor self) -> Tensor
+    doc: Whether each element is infinite.
+    autocast: none
+    dtypes: all
+    inplace: false
+    pointwise: isinf(self)
+
+  - func: isfinite(Tensor self) -> Tensor
+    doc: Whether each element is neither infinite nor NaN.
+    autocast: none
+    dtypes: all
+    inplace: false
+    pointwise: isfinite(self)
+
+  - func: logical_and(Tensor self, Tensor other) -> Tensor
+    doc: Whether neither element is 0.
+    autocast: none
+    dtypes: all
+    pointwise: (self != 0) & (other != 0)
+
+  - func: logical_or(Tensor self, Tensor other) -> Tensor
+    doc: Whether either element is not 0.
+    autocast: none
+    dtypes: all
+    pointwise: (self != 0) | (other != 0)
+
+  - func: logical_not(Tensor self) -> Tensor
+    doc: Whether each element is 0.
+    autocast: none
+    dtypes: all
+    pointwise: self == 0
+
+  - func: bitwise_and.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: The bits that both elements have.
+    <<: &bitwise_and
+      autocast: none
+      dtypes: [bool, integer]
+      operator: "&"
+      pointwise: self & other
+
+  - func: bitwise_and.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: The bits that each element shares with a number.
+    <<: *bitwise_and
+
+  - func: bitwise_or.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: The bits that either element has.
+    <<: &bitwise_or
+      autocast: none
+      dtypes: [bool, integer]
+      operator: "|"
+      pointwise: self | other
+
+  - func: bitwise_or.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: The bits that each element or a number has.
+    <<: *bitwise_or
+
+  - func: bitwise_not(Tensor self) -> Tensor
+    doc: Each element with its bits inverted.
+    autocast: none
+    dtypes: [bool, integer]
+    operator: "~"
+    pointwise: self == 0 if self.dtype == bool else -1 - self
+
+  - func: minimum(Tensor self, Tensor other) -> Tensor
+    doc: The smaller of each pair of elements, or NaN if either is.
+    autocast: none
+    dtypes: all
+    pointwise: minimum(self, other)
+
+  - func: maximum(Tensor self, Tensor other) -> Tensor
+    doc: The larger of each pair of elements, or NaN if either is.
+    autocast: none
+    dtypes: all
+    pointwise: maximum(self, other)
+
+  - func: clamp(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor
+    doc: Each element raised to `min` and then lowered to `max`.
+    <<: &clamp
+      autocast: none
+      dtypes: numeric
+      require: min is not None or max is not None
+      let:
+        raised: self if min is None else maximum(self, min)
+      pointwise: raised if max is None else minimum(raised, max)
+
+  - func: clamp.Tensor(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor
+    doc: The same, with bounds for each element.
+    <<: *clamp
+
+  - func: masked_fill.Scalar(Tensor self, Tensor mask, Scalar value) -> Tensor
+    doc: "`self`, with a number where `mask` holds."
+    autocast: none
+    dtypes: all
+    inplace: true
+    composite: masked_fill(self, mask, full([], value, dtype=self.dtype))
+
+  - func: masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor
+    doc: "`self`, with the value of a 0-d tensor where `mask` holds."
+    autocast: none
+    dtypes: all
+    inplace: true
+    require: [mask.dtype == bool, value.ndim == 0]
+    composite: where(mask, to(value, self.dtype), self)
+
   - func: where.self(Tensor condition, Tensor self, Tensor other) -> Tensor
     doc: "`self` where `condition` holds, and `other` elsewhere."
     <<: &where
       autocast: none
       dtypes: all
+      inplace: false
       pointwise: where(condition, self, other)
 
   - func: where.ScalarSelf(Tensor condition, Scalar self, Tensor other) -> Tensor
@@ -258,11 +684,35 @@ ops:
     dtypes: all
     pointwise: exp(self)
 
+  - func: expm1(Tensor self) -> Tensor
+    doc: "`exp(x) - 1`, accurate near 0."
+    autocast: fp32
+    dtypes: all
+    pointwise: expm1(self)
+
   - func: log(Tensor self) -> Tensor
     doc: The natural logarithm of each element.
     autocast: fp32
     dtypes: all
     pointwise: log(self)
+
+  - func: log2(Tensor self) -> Tensor
+    doc: The logarithm of each element to base 2.
+    autocast: fp32
+    dtypes: all
+    pointwise: log2(self)
+
+  - func: log10(Tensor self) -> Tensor
+    doc: The logarithm of each element to base 10.
+    autocast: fp32
+    dtypes: all
+    pointwise: log10(self)
+
+  - func: log1p(Tensor self) -> Tensor
+    doc: "`log(1 + x)`, accurate near 0."
+    autocast: fp32
+    dtypes: all
+    pointwise: log1p(self)
 
   - func: sqrt(Tensor self) -> Tensor
     doc: The square root of each element.
@@ -270,11 +720,53 @@ ops:
     dtypes: all
     pointwise: sqrt(self)
 
+  - func: rsqrt(Tensor self) -> Tensor
+    doc: 1 divided by the square root of each element.
+    autocast: fp32
+    dtypes: all
+    pointwise: rsqrt(self)
+
   - func: sin(Tensor self) -> Tensor
     doc: The sine of each element.
     autocast: none
     dtypes: all
     pointwise: sin(self)
+
+  - func: cos(Tensor self) -> Tensor
+    doc: The cosine of each element.
+    autocast: none
+    dtypes: all
+    pointwise: cos(self)
+
+  - func: tan(Tensor self) -> Tensor
+    doc: The tangent of each element.
+    autocast: fp32
+    dtypes: all
+    pointwise: tan(self)
+
+  - func: asin(Tensor self) -> Tensor
+    doc: The inverse sine of each element.
+    autocast: fp32
+    dtypes: all
+    pointwise: asin(self)
+
+  - func: acos(Tensor self) -> Tensor
+    doc: The inverse cosine of each element.
+    autocast: fp32
+    dtypes: all
+    pointwise: acos(self)
+
+  - func: atan(Tensor self) -> Tensor
+    doc: The inverse tangent of each element.
+    autocast: none
+    dtypes: all
+    pointwise: atan(self)
+
+  - func: sinh(Tensor self) -> Tensor
+    doc: The hyperbolic sine of each element.
+    autocast: fp32
+    dtypes: all
+    pointwise: sinh(self)
 
   - func: cosh(Tensor self) -> Tensor
     doc: The hyperbolic cosine of each element.
@@ -293,6 +785,18 @@ ops:
     autocast: promote
     dtypes: all
     pointwise: atan2(self, other)
+
+  - func: erf(Tensor self) -> Tensor
+    doc: The error function of each element.
+    autocast: none
+    dtypes: all
+    pointwise: erf(self)
+
+  - func: erfinv(Tensor self) -> Tensor
+    doc: The inverse error function of each element.
+    autocast: fp32
+    dtypes: all
+    pointwise: erfinv(self)
 
   # ---- Activations -----------------------------------------------------------------------------
 
@@ -317,6 +821,33 @@ ops:
       exact: 0.5 * erfc(self * -sqrt(0.5))
       estimate: sigmoid(sqrt(8 / pi) * (self + 0.044715 * self ** 3))
     pointwise: self * (estimate if approximate == "tanh" else exact)
+
+  - func: silu(Tensor self) -> Tensor
+    doc: Each element times its sigmoid.
+    autocast: none
+    pointwise: self * sigmoid(self)
+
+  - func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
+    doc: "`log(1 + exp(beta * x)) / beta`, or `x` itself where `beta * x` passes `threshold`."
+    autocast: fp32
+    let:
+      scaled: self * beta
+    pointwise: where(scaled > threshold, self, (maximum(scaled, 0) + log1p(exp(-abs(scaled)))) / beta)
+
+  - func: prelu(Tensor self, Tensor weight) -> Tensor
+    doc: Negative elements times `weight`, which has one value, or one for each index of dimension 1.
+    autocast: fp16
+    require:
+      - weight.ndim <= 1
+      - weight.numel == 1 or (self.ndim > 1 and weight.numel == self.shape[1])
+      - weight.dtype == self.dtype
+    composite: _prelu(self, reshape(weight, [weight.numel] + [1] * (self.ndim - 2) if self.ndim > 0 else []))
+
+  - func: _prelu(Tensor self, Tensor weight) -> Tensor
+    doc: The part of `prelu` that follows the reshaping of its weight.
+    autocast: none
+    inplace: false
+    pointwise: where(self > 0, self, self * weight)
 
   - func: softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
     doc: The exponentials along `dim`, scaled to sum to 1.
@@ -356,6 +887,172 @@ ops:
     autocast: none
     reduce: mean(self)
 
+  - func: prod(Tensor self, *, ScalarType? dtype=None) -> Tensor
+    doc: The product of all elements. Integers and bools multiply to int64.
+    <<: &prod
+      autocast: set_dtype
+      dtypes: all
+      reduce: prod(self)
+
+  - func: prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+    doc: The products along `dim`.
+    <<: *prod
+
+  - func: prod.dim_Dimname(Tensor self, Dimname dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+    doc: The products along a named dimension.
+    <<: *prod
+
+  - func: amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
+    doc: The largest elements over `dim`, or NaN if one is.
+    autocast: none
+    dtypes: all
+    reduce: amax(self)
+
+  - func: max(Tensor self) -> Tensor
+    doc: The largest element, or NaN if one is.
+    autocast: none
+    dtypes: all
+    reduce: amax(self)
+
+  - func: max.other(Tensor self, Tensor other) -> Tensor
+    doc: The same as `maximum`.
+    autocast: none
+    dtypes: all
+    composite: maximum(self, other)
+
+  - func: amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
+    doc: The smallest elements over `dim`, or NaN if one is.
+    autocast: none
+    dtypes: all
+    reduce: amin(self)
+
+  - func: min(Tensor self) -> Tensor
+    doc: The smallest element, or NaN if one is.
+    autocast: none
+    dtypes: all
+    reduce: amin(self)
+
+  - func: min.other(Tensor self, Tensor other) -> Tensor
+    doc: The same as `minimum`.
+    autocast: none
+    dtypes: all
+    composite: minimum(self, other)
+
+  - func: any(Tensor self) -> Tensor
+    doc: Whether some element is not 0. As in PyTorch, uint8 gives uint8.
+    autocast: none
+    dtypes: all
+    composite: any(self, None)
+
+  - func: any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
+    doc: Whether some element is not 0 along `dim`.
+    autocast: none
+    dtypes: all
+    composite: any(self, [dim], keepdim)
+
+  - func: any.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
+    doc: Whether some element is not 0 over `dim`. An empty list reduces nothing.
+    autocast: none
+    dtypes: all
+    let:
+      truth: self != 0 if dim == [] else _any(self, dim, keepdim)
+    composite: to(truth, uint8) if self.dtype == uint8 else truth
+
+  - func: _any(Tensor self, int[]? dim, bool keepdim) -> Tensor
+    doc: The reduction behind `any`.
+    autocast: none
+    dtypes: all
+    reduce: amax(self != 0)
+
+  - func: all(Tensor self) -> Tensor
+    doc: Whether no element is 0. As in PyTorch, uint8 gives uint8.
+    autocast: none
+    dtypes: all
+    composite: all(self, None)
+
+  - func: all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
+    doc: Whether no element is 0 along `dim`.
+    autocast: none
+    dtypes: all
+    composite: all(self, [dim], keepdim)
+
+  - func: all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
+    doc: Whether no element is 0 over `dim`. An empty list reduces nothing.
+    autocast: none
+    dtypes: all
+    let:
+      truth: self != 0 if dim == [] else _all(self, dim, keepdim)
+    composite: to(truth, uint8) if self.dtype == uint8 else truth
+
+  - func: _all(Tensor self, int[]? dim, bool keepdim) -> Tensor
+    doc: The reduction behind `all`.
+    autocast: none
+    dtypes: all
+    reduce: amin(self != 0)
+
+  - func: var(Tensor self, bool unbiased=True) -> Tensor
+    doc: The variance of all elements.
+    autocast: none
+    composite: var(self, correction=unbiased)
+
+  - func: var.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor
+    doc: The variances over `dim`.
+    autocast: none
+    composite: var(self, dim, correction=unbiased, keepdim=keepdim)
+
+  - func: var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
+    doc: The variances over `dim`, for a count lessened by `correction`, which defaults to 1.
+    autocast: none
+    let: &moments
+      center: mean(self, dim, True, dtype=self.compute_dtype)
+      count: self.numel / (center.numel if center.numel > 0 else 1)
+      freedom: count - (1 if correction is None else correction)
+    composite: to(_variance(self, center, count, freedom, False, dim, keepdim), self.dtype)
+
+  - func: std(Tensor self, bool unbiased=True) -> Tensor
+    doc: The standard deviation of all elements.
+    autocast: none
+    composite: std(self, correction=unbiased)
+
+  - func: std.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor
+    doc: The standard deviations over `dim`.
+    autocast: none
+    composite: std(self, dim, correction=unbiased, keepdim=keepdim)
+
+  - func: std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
+    doc: The standard deviations over `dim`, for a count lessened by `correction`, which defaults to 1.
+    autocast: none
+    let: *moments
+    composite: to(_variance(self, center, count, freedom, True, dim, keepdim), self.dtype)
+
+  - func: _variance(Tensor self, Tensor center, float count, float freedom, bool root, int[1]? dim, bool keepdim) -> Tensor
+    doc: The second pass of `var` and `std`, around the mean that the first one found.
+    autocast: none
+    # The sum of the offsets is what rounding left in the mean, and is taken out again.
+    let:
+      offset: self - center
+      squares: maximum(sum(offset ** 2) - sum(offset) ** 2 / count, 0)
+      variance: squares / maximum(freedom, 0)
+    reduce: sqrt(variance) if root else variance
+
+  - func: logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor
+    doc: "`log(sum(exp(x)))` over `dim`, without overflow."
+    autocast: fp32
+    dtypes: all
+    composite: >-
+      log(sum(self, dim, keepdim)) if self.numel == 0 else
+      _logsumexp(self, amax(self, dim, True), dim, keepdim)
+
+  - func: _logsumexp(Tensor self, Tensor peak, int[1] dim, bool keepdim) -> Tensor
+    doc: The second pass of `logsumexp`, below the maximum that the first one found.
+    autocast: none
+    dtypes: all
+    let:
+      shift: where(isinf(peak), 0, peak)
+    reduce: log(sum(exp(self - shift))) + amax(shift)
+
+  # ---- Norms and distances ---------------------------------------------------------------------
+
   - func: norm.Scalar(Tensor self, Scalar p=2) -> Tensor
     doc: The `p`-norm of all elements.
     autocast: append_dtype
@@ -374,13 +1071,14 @@ ops:
   - func: norm.ScalarOpt_dim_dtype(Tensor self, Scalar? p, int[1] dim, bool keepdim=False, *, ScalarType dtype) -> Tensor
     doc: The `p`-norms over `dim` in `dtype`. None stands for 2, and 0 counts the elements that are not 0.
     autocast: none
-    reduce: >-
-      sqrt(sum(self ** 2)) if p is None or p == 2 else
-      sum(abs(self)) if p == 1 else
-      sum(where(self != 0, 1.0, 0.0)) if p == 0 else
-      amax(abs(self)) if p == inf else
-      amin(abs(self)) if p == -inf else
-      sum(abs(self) ** p) ** (1 / p)
+    let: {x: self}
+    reduce: &norm_of_x >-
+      sqrt(sum(x ** 2)) if p is None or p == 2 else
+      sum(abs(x)) if p == 1 else
+      sum(where(x != 0, 1.0, 0.0)) if p == 0 else
+      amax(abs(x)) if p == inf else
+      amin(abs(x)) if p == -inf else
+      sum(abs(x) ** p) ** (1 / p)
 
   - func: norm.names_ScalarOpt_dim(Tensor self, Scalar? p, Dimname[1] dim, bool keepdim=False) -> Tensor
     doc: The `p`-norms over named dimensions.
@@ -391,6 +1089,36 @@ ops:
     doc: The `p`-norms over named dimensions, in `dtype`.
     autocast: none
     composite: norm(self, p, self.positions(dim), keepdim, dtype=dtype)
+
+  - func: frobenius_norm(Tensor self) -> Tensor
+    doc: The 2-norm of all elements.
+    autocast: fp32
+    composite: norm(self, 2, dtype=self.dtype)
+
+  - func: frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor
+    doc: The 2-norms over one or two dimensions.
+    autocast: fp32
+    require: len(dim) <= 2
+    composite: norm(self, 2, dim, keepdim, dtype=self.dtype)
+
+  - func: dist(Tensor self, Tensor other, Scalar p=2) -> Tensor
+    doc: The `p`-norm of the difference.
+    autocast: fp32
+    dtypes: numeric
+    require: self.is_floating or other.is_floating
+    composite: _distance(self, other, p, 0, [])
+
+  - func: _distance(Tensor x1, Tensor x2, Scalar p, float eps, int[] dim, *, ScalarType? dtype=None) -> Tensor
+    doc: The `p`-norms of `x1 - x2 + eps` over `dim`.
+    autocast: none
+    let: {x: x1 - x2 + eps}
+    reduce: *norm_of_x
+
+  - func: cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor
+    doc: The cosines of the angles between vectors along `dim`, whose lengths count as at least `eps`.
+    autocast: fp32
+    require: eps >= 0
+    reduce: sum(x1 * x2) / (maximum(sqrt(sum(x1 ** 2)), eps) * maximum(sqrt(sum(x2 ** 2)), eps))
 
   # ---- Matrix products -------------------------------------------------------------------------
 
@@ -432,6 +1160,89 @@ ops:
     doc: The squared differences.
     autocast: fp32
     pointwise: (self - target) ** 2
+
+  - func: l1_loss(Tensor self, Tensor target, int reduction=1) -> Tensor
+    doc: The absolute differences.
+    autocast: fp32
+    pointwise: abs(self - target)
+
+  - func: smooth_l1_loss(Tensor self, Tensor target, int reduction=1, float beta=1.0) -> Tensor
+    doc: Differences count quadratically up to `beta`, and linearly beyond.
+    autocast: fp32
+    require: beta >= 0
+    let:
+      gap: abs(self - target)
+    pointwise: where(gap < beta, 0.5 * gap * (gap / beta), gap - 0.5 * beta)
+
+  - func: kl_div(Tensor self, Tensor target, int reduction=1, *, bool log_target=False) -> Tensor
+    doc: The Kullback-Leibler divergence of the log-probabilities `self` from `target`.
+    autocast: fp32
+    require: self.is_floating and target.is_floating
+    pointwise: >-
+      exp(target) * (target - self) if log_target else
+      where(target == 0, 0, target * log(target)) - target * self
+
+  - func: poisson_nll_loss(Tensor input, Tensor target, bool log_input, bool full, float eps, int reduction) -> Tensor
+    doc: The negative log-likelihood of the counts `target`. `full` adds Stirling's estimate of `log(target!)`.
+    autocast: fp32
+    dtypes: numeric
+    let:
+      loss: exp(input) - target * input if log_input else input - target * log(input + eps)
+      stirling: (target + 0.5) * log(target) - target + 0.5 * log(2 * pi)
+    pointwise: loss + where(target > 1, stirling, 0) if full else loss
+
+  - func: soft_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor
+    doc: "`log(1 + exp(-target * self))`, without overflow."
+    autocast: fp32
+    let:
+      margin: target * self
+    pointwise: maximum(-margin, 0) + log1p(exp(-abs(margin)))
+
+  - func: hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, int reduction=1) -> Tensor
+    doc: "`self` where `target` is 1, and what it lacks of `margin` where `target` is -1."
+    autocast: fp32
+    pointwise: where(target != 1, maximum(margin - self, 0), 0) + where(target != -1, self, 0)
+
+  - func: margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=1) -> Tensor
+    doc: By how much the input that `target` (1 or -1) ranks first fails to lead by `margin`.
+    autocast: fp32
+    dtypes: numeric
+    require: input1.ndim == input2.ndim == target.ndim
+    pointwise: maximum(margin - target * (input1 - input2), 0)
+
+  - func: triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, int reduction=1) -> Tensor
+    doc: By how much `positive` fails to be nearer to `anchor` than `negative` is, by `margin`.
+    autocast: fp32
+    require: anchor.ndim == positive.ndim == negative.ndim
+    let:
+      result: promote_types(anchor.dtype, promote_types(positive.dtype, negative.dtype))
+      wide: promote_types(result, float32)
+      near: _distance(anchor, positive, p, eps, [-1], dtype=wide)
+      direct: _distance(anchor, negative, p, eps, [-1], dtype=wide)
+      far: minimum(direct, _distance(positive, negative, p, eps, [-1], dtype=wide)) if swap else direct
+      first: ones([1] * near.ndim, device=near.device)
+    composite: to(margin_ranking_loss(far, near, first, margin, reduction), result)
+
+  - func: cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=1) -> Tensor
+    doc: One minus the cosine where `target` is 1, and its excess over `margin` where `target` is -1.
+    autocast: fp32
+    require:
+      - target.ndim <= 1
+      - input1.ndim == input2.ndim == target.ndim + 1
+    let:
+      result: promote_types(input1.dtype, input2.dtype)
+      cosine: _smoothed_cosine(input1, input2, dtype=promote_types(result, float32))
+    composite: to(_cosine_hinge(cosine, target, margin, reduction), result)
+
+  - func: _smoothed_cosine(Tensor x1, Tensor x2, int dim=-1, *, ScalarType dtype) -> Tensor
+    doc: The cosines that `cosine_embedding_loss` judges.
+    autocast: none
+    reduce: sum(x1 * x2) / sqrt((sum(x1 ** 2) + 1e-12) * (sum(x2 ** 2) + 1e-12))
+
+  - func: _cosine_hinge(Tensor cosine, Tensor target, float margin, int reduction) -> Tensor
+    doc: The judgement of `cosine_embedding_loss`.
+    autocast: none
+    pointwise: where(target == 1, 1 - cosine, where(target == -1, maximum(cosine - margin, 0), 0))
 
   - func: binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, Tensor? pos_weight=None, int reduction=1) -> Tensor
     doc: The cross entropy between `sigmoid(self)` and `target`, without overflow for any logit.

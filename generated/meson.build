@@ -1,7 +1,7 @@
 # Runs the generator on ops.yaml. Its output goes to this folder's twin in the build folder.
 
 # Ops are spread over the shards by a hash of their name, so that an edit recompiles only one.
-shards = 8
+shards = 16
 
 generated_names = ['ops.h', 'kernels.h', 'ops.pyi', 'ops.md', 'library.cpp']
 foreach shard : range(shards)

@@ -86,4 +86,18 @@ Tensor reshape(const Tensor& self, IntList shape) {
   return result;
 }
 
+Tensor flatten(const Tensor& self, int64_t start_dim, int64_t end_dim) {
+  const int64_t first = wrap_dim(start_dim, self.dim(), "start_dim");
+  const int64_t last = wrap_dim(end_dim, self.dim(), "end_dim");
+  if (first > last) {
+    throw ValueError("start_dim must not come after end_dim, but they are ", start_dim, " and ",
+                     end_dim);
+  }
+  if (self.dim() == 0) return any_backend::reshape(self, {1});
+  Dims sizes = self.sizes().first(first);
+  sizes.push_back(checked_numel(self.sizes().first(last + 1).drop_first(first)));
+  sizes.append(self.sizes().drop_first(last + 1));
+  return any_backend::reshape(self, sizes);
+}
+
 }  // namespace opsmith::any_backend

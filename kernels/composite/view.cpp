@@ -1,5 +1,6 @@
 // Views that move, narrow, drop or add a dimension.
 #include <opsmith/core/make_tensor.h>
+#include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/composite/strides.h>
 
@@ -11,6 +12,17 @@ namespace {
 /// A bound of a slice, as in Python: it may count from the end, and stops at either end.
 int64_t clamp_bound(int64_t bound, int64_t size) {
   return std::clamp<int64_t>(bound < 0 ? bound + size : bound, 0, size);
+}
+
+Tensor squeeze_marked(const Tensor& self, uint32_t marked) {
+  Dims sizes;
+  Dims strides;
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if ((marked >> dim & 1U) != 0 && self.size(dim) == 1) continue;
+    sizes.push_back(self.size(dim));
+    strides.push_back(self.stride(dim));
+  }
+  return make_view(self, sizes, strides);
 }
 
 }  // namespace
@@ -72,6 +84,47 @@ Tensor unsqueeze(const Tensor& self, int64_t dim) {
   Dims strides = self.strides();
   strides.insert(dim, dim == rank ? 1 : distance(sizes[dim], strides[dim]));
   sizes.insert(dim, 1);
+  return make_view(self, sizes, strides);
+}
+
+Tensor squeeze(const Tensor& self) { return squeeze_marked(self, ~0U); }
+
+Tensor squeeze(const Tensor& self, IntList dim) {
+  return squeeze_marked(self, infer::dim_mask("dim", dim, self.dim()));
+}
+
+Tensor permute(const Tensor& self, IntList dims) {
+  if (std::ssize(dims) != self.dim()) {
+    throw ValueError("dims must name each dimension of self ", self.sizes(), ", but is ", dims);
+  }
+  infer::dim_mask("dims", dims, self.dim());
+  Dims sizes;
+  Dims strides;
+  std::vector<Dimname> names;
+  for (const int64_t dim : dims) {
+    sizes.push_back(self.size(dim));
+    strides.push_back(self.stride(dim));
+    if (self.has_names()) names.push_back(self.names()[wrap_dim(dim, self.dim())]);
+  }
+  return make_view(self, sizes, strides, 0, names);
+}
+
+Tensor expand(const Tensor& self, IntList size) {
+  const int64_t added = std::ssize(size) - self.dim();
+  Dims sizes = size;
+  Dims strides = Dims::filled(size.size(), 0);
+  bool fits = added >= 0;
+  for (int64_t dim = 0; fits && dim < self.dim(); ++dim) {
+    int64_t& wanted = sizes[added + dim];
+    if (wanted == -1) wanted = self.size(dim);
+    if (wanted == self.size(dim)) strides[added + dim] = self.stride(dim);
+    fits = wanted == self.size(dim) || self.size(dim) == 1;
+  }
+  if (!fits || std::ranges::any_of(sizes, [](int64_t each) { return each < 0; })) {
+    throw ValueError("cannot expand self ", self.sizes(), " to size ", size,
+                     ": only sizes of 1 can change, and new dimensions go in front");
+  }
+  checked_numel(sizes);
   return make_view(self, sizes, strides);
 }
 

@@ -91,4 +91,17 @@ void check_fits(const char* name, Scalar value, DType dtype) {
   }
 }
 
+uint32_t dim_mask(const char* name, IntList dims, int64_t rank) {
+  uint32_t mask = 0;
+  for (const int64_t dim : dims) {
+    const int64_t index = wrap_dim(dim, rank, name);
+    if ((mask >> index & 1U) != 0) {
+      throw ValueError(name, " must not repeat a dimension, but ", dims, " has dimension ", index,
+                       " twice");
+    }
+    mask |= 1U << index;
+  }
+  return mask;
+}
+
 }  // namespace opsmith::infer

@@ -67,4 +67,8 @@ OPSMITH_API Dims broadcast_sizes(const char* left_name, IntList left, const char
 /// integer whose magnitude fits an unsigned type.
 OPSMITH_API void check_fits(const char* name, Scalar value, DType dtype);
 
+/// Bit `i` is set if `dims` names dimension `i` of `rank`. Throws if one is out of range or
+/// repeated.
+OPSMITH_API uint32_t dim_mask(const char* name, IntList dims, int64_t rank);
+
 }  // namespace opsmith::infer

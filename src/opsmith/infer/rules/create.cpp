@@ -15,4 +15,6 @@ TensorSpec random(IntList size, std::optional<DType> dtype) {
   return {size, dtype.value_or(DType::Float32)};
 }
 
+void fill(const Tensor& self, Scalar value) { check_fits("value", value, self.dtype()); }
+
 }  // namespace opsmith::infer
