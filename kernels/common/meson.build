@@ -1,1 +1,5 @@
-library_sources += files('gemm_geometry.cpp')
+library_sources += files(
+  'conv_geometry.cpp',
+  'gemm_geometry.cpp',
+  'pool_geometry.cpp',
+)

@@ -1,10 +1,18 @@
 library_sources += files(
   'checks.cpp',
+  'rules/attention.cpp',
+  'rules/convolution.cpp',
   'rules/copy.cpp',
   'rules/create.cpp',
+  'rules/index.cpp',
   'rules/join.cpp',
+  'rules/linalg.cpp',
+  'rules/loss.cpp',
   'rules/matmul.cpp',
   'rules/normalize.cpp',
+  'rules/pooling.cpp',
+  'rules/scan.cpp',
+  'rules/sort.cpp',
 )
 
 subdir('formula')

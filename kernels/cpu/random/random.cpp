@@ -1,7 +1,7 @@
 // The random factories. Elements are numbered in memory order, so threads cannot change them.
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels.h>
-#include <opsmith/kernels/cpu/ops/random_loops.h>
+#include <opsmith/kernels/cpu/random/random_loops.h>
 
 namespace opsmith::cpu {
 namespace {

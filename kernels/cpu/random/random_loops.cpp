@@ -1,12 +1,12 @@
 #include <opsmith/kernels/cpu/copy/convert.h>
-#include <opsmith/kernels/cpu/ops/random_loops.h>
+#include <opsmith/kernels/cpu/random/random_loops.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/ops/random_loops.cpp"
+#define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/random/random_loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include <opsmith/kernels/cpu/ops/philox-inl.h>
+#include <opsmith/kernels/cpu/random/philox-inl.h>
 #include <opsmith/kernels/cpu/simd/math/log-inl.h>
 #include <opsmith/kernels/cpu/simd/math/trig-inl.h>
 

@@ -1,10 +1,10 @@
 // The blocks of a RandomStream, a vector of them at a time. Every distribution draws from these.
 
-#if defined(OPSMITH_KERNELS_CPU_OPS_PHILOX_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef OPSMITH_KERNELS_CPU_OPS_PHILOX_INL_H_
-#undef OPSMITH_KERNELS_CPU_OPS_PHILOX_INL_H_
+#if defined(OPSMITH_KERNELS_CPU_RANDOM_PHILOX_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSMITH_KERNELS_CPU_RANDOM_PHILOX_INL_H_
+#undef OPSMITH_KERNELS_CPU_RANDOM_PHILOX_INL_H_
 #else
-#define OPSMITH_KERNELS_CPU_OPS_PHILOX_INL_H_
+#define OPSMITH_KERNELS_CPU_RANDOM_PHILOX_INL_H_
 #endif
 
 #include <opsmith/core/random.h>

@@ -1,10 +1,10 @@
 // Sums whose error does not grow with their length.
 
-#if defined(OPSMITH_KERNELS_CPU_OPS_LONG_SUM_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef OPSMITH_KERNELS_CPU_OPS_LONG_SUM_INL_H_
-#undef OPSMITH_KERNELS_CPU_OPS_LONG_SUM_INL_H_
+#if defined(OPSMITH_KERNELS_CPU_SUPPORT_LONG_SUM_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSMITH_KERNELS_CPU_SUPPORT_LONG_SUM_INL_H_
+#undef OPSMITH_KERNELS_CPU_SUPPORT_LONG_SUM_INL_H_
 #else
-#define OPSMITH_KERNELS_CPU_OPS_LONG_SUM_INL_H_
+#define OPSMITH_KERNELS_CPU_SUPPORT_LONG_SUM_INL_H_
 #endif
 
 #include <opsmith/kernels/cpu/simd/math/lanes-inl.h>

@@ -4,17 +4,17 @@
 // A line is one row, or one vector's worth of columns. Each step runs over all lines of the group
 // before the next begins, which lets the processor overlap the latencies of short ones.
 // Unrolling those loops would nearly double the code and gain nothing, so pragmas forbid it.
-#include <opsmith/kernels/cpu/ops/scratch.h>
-#include <opsmith/kernels/cpu/ops/softmax_loops.h>
+#include <opsmith/kernels/cpu/normalize/softmax_loops.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
+#include <opsmith/kernels/cpu/support/scratch.h>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/ops/softmax_loops.cpp"
+#define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/normalize/softmax_loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include <opsmith/kernels/cpu/ops/elements-inl.h>
-#include <opsmith/kernels/cpu/ops/long_sum-inl.h>
 #include <opsmith/kernels/cpu/simd/math/exp-inl.h>
+#include <opsmith/kernels/cpu/support/elements-inl.h>
+#include <opsmith/kernels/cpu/support/long_sum-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE {

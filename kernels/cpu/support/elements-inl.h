@@ -1,10 +1,10 @@
 // Loads and stores of any floating element type, as lanes of the type that it is computed in.
 
-#if defined(OPSMITH_KERNELS_CPU_OPS_ELEMENTS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef OPSMITH_KERNELS_CPU_OPS_ELEMENTS_INL_H_
-#undef OPSMITH_KERNELS_CPU_OPS_ELEMENTS_INL_H_
+#if defined(OPSMITH_KERNELS_CPU_SUPPORT_ELEMENTS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSMITH_KERNELS_CPU_SUPPORT_ELEMENTS_INL_H_
+#undef OPSMITH_KERNELS_CPU_SUPPORT_ELEMENTS_INL_H_
 #else
-#define OPSMITH_KERNELS_CPU_OPS_ELEMENTS_INL_H_
+#define OPSMITH_KERNELS_CPU_SUPPORT_ELEMENTS_INL_H_
 #endif
 
 #include <opsmith/core/half.h>

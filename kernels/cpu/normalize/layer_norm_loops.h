@@ -1,7 +1,7 @@
 // The vector loop of layer_norm.
 #pragma once
 
-#include <opsmith/kernels/cpu/ops/packed_operands.h>
+#include <opsmith/kernels/cpu/support/packed_operands.h>
 
 namespace opsmith::cpu {
 

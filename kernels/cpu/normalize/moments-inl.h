@@ -1,14 +1,14 @@
 // The mean and variance of a packed run of elements, which every kind of norm starts from.
 
-#if defined(OPSMITH_KERNELS_CPU_OPS_MOMENTS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef OPSMITH_KERNELS_CPU_OPS_MOMENTS_INL_H_
-#undef OPSMITH_KERNELS_CPU_OPS_MOMENTS_INL_H_
+#if defined(OPSMITH_KERNELS_CPU_NORMALIZE_MOMENTS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSMITH_KERNELS_CPU_NORMALIZE_MOMENTS_INL_H_
+#undef OPSMITH_KERNELS_CPU_NORMALIZE_MOMENTS_INL_H_
 #else
-#define OPSMITH_KERNELS_CPU_OPS_MOMENTS_INL_H_
+#define OPSMITH_KERNELS_CPU_NORMALIZE_MOMENTS_INL_H_
 #endif
 
-#include <opsmith/kernels/cpu/ops/elements-inl.h>
-#include <opsmith/kernels/cpu/ops/long_sum-inl.h>
+#include <opsmith/kernels/cpu/support/elements-inl.h>
+#include <opsmith/kernels/cpu/support/long_sum-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE {

@@ -2,7 +2,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels.h>
-#include <opsmith/kernels/cpu/ops/layer_norm_loops.h>
+#include <opsmith/kernels/cpu/normalize/layer_norm_loops.h>
 
 namespace opsmith::cpu {
 namespace {

@@ -1,11 +1,11 @@
-#include <opsmith/kernels/cpu/ops/layer_norm_loops.h>
+#include <opsmith/kernels/cpu/normalize/layer_norm_loops.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/ops/layer_norm_loops.cpp"
+#define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/normalize/layer_norm_loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include <opsmith/kernels/cpu/ops/moments-inl.h>
+#include <opsmith/kernels/cpu/normalize/moments-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE {

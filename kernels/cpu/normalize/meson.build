@@ -1,8 +1,6 @@
 library_sources += files(
   'layer_norm.cpp',
   'layer_norm_loops.cpp',
-  'random.cpp',
-  'random_loops.cpp',
   'softmax.cpp',
   'softmax_loops.cpp',
 )

@@ -1,0 +1,4 @@
+library_sources += files(
+  'random.cpp',
+  'random_loops.cpp',
+)
