@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -104,7 +105,8 @@ def quoted(text: str) -> str:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The nearest known word, or else the choices."""
     by_lower = {name.lower(): name for name in known}
-    if close := difflib.get_close_matches(word[:60].lower(), by_lower, n=1):
+    plain = unicodedata.normalize("NFKC", word[:60]).lower()
+    if close := difflib.get_close_matches(plain, by_lower, n=1):
         return f"did you mean '{by_lower[close[0]]}'?"
     choices = list(by_lower.values())
     return "use one of " + ", ".join(choices[:16]) + (", ..." if choices[16:] else "")

@@ -121,6 +121,13 @@ def _explain(source: Source, error: yaml.MarkedYAMLError) -> MistakeError:
     line = source.lines[min(location.line, len(source.lines) - 1)]
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return MistakeError(location, "a tab is used to indent", "YAML indents with spaces only")
+    if line.startswith("```"):
+        return MistakeError(location, "a Markdown fence is not YAML", "remove the ``` lines")
+    # The parser may notice only on the next line that such a space did not end a key.
+    for number in range(max(location.line - 1, 0), min(location.line + 1, len(source.lines))):
+        if space := re.search(r"[^\S \t]", source.lines[number]):
+            message = f"U+{ord(space[0]):04X} looks like a space, but YAML does not take it for one"
+            return MistakeError(Location(source, number, space.start()), message, "retype it")
     message = " ".join(filter(None, ["bad YAML:", error.problem, error.context]))
     hint = "check the indentation, and quote text that holds ': ' or starts with a symbol"
     return MistakeError(location, message, hint)

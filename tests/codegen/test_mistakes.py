@@ -121,6 +121,8 @@ HEADERS = [
     ("version: 1\nnamespace: §opsmith\nops: []\n", "the namespace of the built-in ops", "another"),
     ("version: 1\nnamespace: demo\nops: §nothing\n", "'ops' must be a list", "'- '"),
     ("version: 1\nnamespace: demo\nops: []\n---\n§a: b\n", "one YAML document", "'---'"),
+    ("§```yaml\nversion: 1\n```\n", "a Markdown fence is not YAML", "remove"),
+    ("version: 1\nnamespace:§\xa0demo\nops: []\n", "U+00A0 looks like a space", "retype"),
     ("version: 1\nnamespace: de§\x07mo\nops: []\n", "control character U+0007", "remove"),
 ]
 
