@@ -1,0 +1,24 @@
+"""The counts that are printed after a run of the OpInfo tests."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Tally:
+    ops: set = field(default_factory=set)
+    opinfos: set = field(default_factory=set)
+    agreed: Counter = field(default_factory=Counter)  # "samples" and "error inputs"
+    skipped: dict = field(default_factory=lambda: defaultdict(Counter))  # by reason, then OpInfo
+
+    def lines(self):
+        yield (
+            f"{len(self.ops)} ops, {len(self.opinfos)} OpInfos: {self.agreed['samples']} samples "
+            f"and {self.agreed['error inputs']} error inputs agreed; "
+            f"{sum(counts.total() for counts in self.skipped.values())} skipped"
+        )
+        for reason, counts in sorted(self.skipped.items()):
+            yield f"{counts.total():7}  {reason}: {', '.join(sorted(counts))}"
+
+
+TALLY = Tally()
