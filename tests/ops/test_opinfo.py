@@ -7,7 +7,7 @@ import opsmith
 
 from .support.capture import Call
 from .support.compare import assert_agrees, assert_same_kind, widen
-from .support.differences import DIFFERENCES
+from .support.differences import DIFFERENCES, PYTHON_ONLY_CHECKS
 from .support.exchange import REFUSALS, UnsupportedTypeError, tensors_in, to_opsmith, to_torch
 from .support.opinfos import ORACLES
 from .support.schema import mutates, overloads_of
@@ -37,14 +37,21 @@ def test_error_inputs_are_refused(oracle):
         call = outcome(oracle.capture, sample, catching=Exception)
         if isinstance(call, Call):
             calls.append(call)
-            continue
-        # PyTorch's Python layer has stopped it, so our op gets the same Python arguments.
-        with pytest.raises((*REFUSALS, UnsupportedTypeError)):
-            getattr(opsmith, min(oracle.names))(
-                *to_opsmith([sample.input, *sample.args]), **to_opsmith(sample.kwargs)
-            )
-        TALLY.agreed["error inputs"] += 1
+        else:
+            check_python_error(min(oracle.names), sample)
     check_all(oracle, "error inputs", calls)
+
+
+def check_python_error(name, sample):
+    """PyTorch's Python layer has refused the sample, so our op gets the Python arguments."""
+    args, kwargs = [sample.input, *sample.args], sample.kwargs
+    try:
+        getattr(opsmith, name)(*to_opsmith(args), **to_opsmith(kwargs))
+    except REFUSALS:
+        TALLY.agreed["error inputs"] += 1
+    else:
+        getattr(torch.ops.aten, name)(*args, **kwargs)  # the op behind the wrapper must take it too
+        TALLY.skipped[PYTHON_ONLY_CHECKS][name] += 1
 
 
 def check_all(oracle, kind, calls):

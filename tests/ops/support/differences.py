@@ -30,6 +30,8 @@ def _only_we_refuse(pattern, *names):
     return lambda call, theirs, ours: (not names or call.name in names) and _says(ours, pattern)
 
 
+PYTHON_ONLY_CHECKS = "No checks of `torch.nn.functional`"
+
 DIFFERENCES = [
     Difference("`out` may overlap", _only_torch_refuses("refer to a single memory location")),
     Difference(
