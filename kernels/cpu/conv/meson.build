@@ -1,1 +1,1 @@
-library_sources += files()
+library_sources += files('convolution.cpp', 'depthwise.cpp', 'patches.cpp')

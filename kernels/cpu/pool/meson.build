@@ -1,1 +1,1 @@
-library_sources += files()
+library_sources += files('pooling.cpp', 'window_loops.cpp', 'windows.cpp')

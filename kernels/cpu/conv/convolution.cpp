@@ -1,0 +1,67 @@
+// convolution: splits it into forward convolutions, and picks a method for each.
+#include <opsmith/core/make_tensor.h>
+#include <opsmith/kernels.h>
+#include <opsmith/kernels/common/conv_geometry.h>
+#include <opsmith/kernels/cpu/conv/forward.h>
+
+namespace opsmith::cpu {
+namespace {
+
+/// `weight` with the dimensions of ForwardConv::filters.
+Tensor grouped_filters(const Tensor& weight, const ConvGeometry& geometry) {
+  const Tensor volumes = as_volumes(weight, geometry.spatial_dims());
+  const int64_t group_size = volumes.size(0) / geometry.groups();
+  Dims sizes{geometry.groups(), group_size};
+  Dims strides{group_size * volumes.stride(0)};
+  sizes.append(volumes.sizes().drop_first(1));
+  strides.append(volumes.strides());
+  if (geometry.is_transposed()) {
+    std::swap(sizes[1], sizes[2]);
+    std::swap(strides[1], strides[2]);
+  }
+  return make_view(volumes, sizes, strides);
+}
+
+/// A view of `count` elements along `dim`, which start at `first` and are `step` apart.
+Tensor every(const Tensor& tensor, size_t dim, int64_t first, int64_t step, int64_t count) {
+  if (step == 1 && count == tensor.sizes()[dim]) return tensor;
+  Dims sizes = tensor.sizes();
+  Dims strides = tensor.strides();
+  const int64_t offset = tensor.numel() == 0 ? 0 : first * strides[dim];
+  sizes[dim] = count;
+  if (count > 1) strides[dim] *= step;
+  return make_view(tensor, sizes, strides, offset);
+}
+
+/// Runs each combination of phases along `axis` and the axes after it.
+void run_phases(const ForwardConv& whole, const ConvGeometry& geometry, size_t axis) {
+  if (axis == kMaxSpatialDims) {
+    return suits_depthwise(whole) ? convolve_depthwise(whole) : convolve_patches(whole);
+  }
+  for (int64_t index = 0; index < geometry.phase_count(axis); ++index) {
+    const ConvPhase phase = geometry.phase(axis, index);
+    const WindowAxis& windows = phase.windows;
+    ForwardConv part = whole;
+    part.axes[axis] = windows;
+    part.out = every(whole.out, 2 + axis, phase.first_output, phase.output_step, windows.output);
+    part.filters = every(whole.filters, 3 + axis, phase.first_tap, phase.tap_step, windows.kernel);
+    run_phases(part, geometry, axis + 1);
+  }
+}
+
+}  // namespace
+
+void convolution(const Tensor& out, const Tensor& input, const Tensor& weight, OptionalTensor bias,
+                 IntList stride, IntList padding, IntList dilation, bool transposed,
+                 IntList output_padding, int64_t groups) {
+  const ConvGeometry geometry(input.sizes(), weight.sizes(),
+                              {stride, padding, dilation, transposed, output_padding, groups});
+  const ForwardConv whole{.out = as_volumes(out, geometry.spatial_dims()),
+                          .input = as_volumes(input, geometry.spatial_dims()),
+                          .filters = grouped_filters(weight, geometry),
+                          .bias = bias,
+                          .axes = geometry.axes()};
+  run_phases(whole, geometry, 0);
+}
+
+}  // namespace opsmith::cpu
