@@ -20,6 +20,14 @@ class Bool {
 
 inline std::string to_string(Bool value) { return detail::text_of<bool>(value); }
 
+/// The schema's `str`. A literal 0 does not pass for a null string, so it can mean `padding = 0`.
+class String : public std::string_view {
+ public:
+  template <class Text>
+    requires(std::convertible_to<const Text&, std::string_view> && !std::is_null_pointer_v<Text>)
+  constexpr String(const Text& text) : std::string_view(text) {}
+};
+
 /// The schema's `Tensor?`. It only refers to the tensor, and takes an undefined one as None.
 class OptionalTensor {
  public:
