@@ -1,0 +1,118 @@
+// The overloads of repeat_interleave.
+#include <opsmith/core/make_tensor.h>
+#include <opsmith/infer/checks.h>
+#include <opsmith/kernels.h>
+#include <opsmith/ops.h>
+
+#include <algorithm>
+
+namespace opsmith::any_backend {
+namespace {
+
+/// A tensor, and the dimension whose slices are to be repeated.
+struct Slices {
+  Tensor source;
+  int64_t dim;
+
+  int64_t count() const { return source.size(dim); }
+};
+
+Slices slices_of(const Tensor& self, std::optional<int64_t> dim) {
+  if (!dim) return {opsmith::reshape(self.rename({}), {self.numel()}), 0};
+  if (self.dim() == 0) throw IndexError("dim must be None for a 0-d self, but is ", *dim);
+  return {self, wrap_dim(*dim, self.dim())};
+}
+
+void check_output_size(std::optional<int64_t> output_size, int64_t total) {
+  if (output_size && *output_size != total) {
+    throw ValueError("output_size must be ", total, ", the total of the repeats, but is ",
+                     *output_size);
+  }
+}
+
+int64_t checked_total(IntList counts) {
+  int64_t total = 0;
+  for (const int64_t count : counts) {
+    if (count < 0) throw ValueError("repeats must hold no negative count, but holds ", count);
+    if (__builtin_add_overflow(total, count, &total)) {
+      throw ValueError("the total of the repeats overflows a 64-bit count");
+    }
+  }
+  return total;
+}
+
+/// Each position of a 1-d `repeats`, as often as it says, in int64. The host has to read the counts
+/// to size the result or to check `output_size`, so it does the rest too.
+Tensor positions_of(const Tensor& repeats, std::optional<int64_t> output_size) {
+  if (output_size && *output_size < 0) {
+    throw ValueError("output_size must not be negative, but is ", *output_size);
+  }
+  if (repeats.device().is_meta()) {
+    if (output_size) return allocate({*output_size}, DType::Int64, repeats.device());
+    throw ValueError("output_size must be given on meta, where repeats has no values to add up");
+  }
+  // A copy is aligned, whatever memory the caller's tensor lies in.
+  const Tensor packed = allocate(repeats.sizes(), DType::Int64).copy_(repeats);
+  const IntList counts(packed.data<int64_t>(), packed.numel());
+  const int64_t total = checked_total(counts);
+  check_output_size(output_size, total);
+
+  const Tensor positions = allocate({total}, DType::Int64);
+  auto* next = positions.mutable_data<int64_t>();
+  for (int64_t position = 0; position < packed.numel(); ++position) {
+    next = std::fill_n(next, counts[position], position);
+  }
+  return positions.to(repeats.device());
+}
+
+}  // namespace
+
+Tensor repeat_positions(const Tensor& repeats, std::optional<int64_t> output_size) {
+  infer::check_rank("repeats", repeats, 1);
+  infer::check_fits("the last position of repeats", repeats.numel() - 1, repeats.dtype());
+  return positions_of(repeats, output_size).to(repeats.dtype());
+}
+
+Tensor repeat_slices(const Tensor& self, const Tensor& repeats, std::optional<int64_t> dim,
+                     std::optional<int64_t> output_size) {
+  infer::check_dtype("repeats", repeats, {DType::Int32, DType::Int64});
+  infer::check_rank("repeats", repeats, 0, 1);
+  if (repeats.device() != self.device()) {
+    throw ValueError("repeats must be on ", self.device(), " like self, but is on ",
+                     repeats.device());
+  }
+  const Slices slices = slices_of(self, dim);
+  if (repeats.numel() != 1 && repeats.numel() != slices.count()) {
+    throw ValueError("repeats must have one count, or one for each of the ", slices.count(),
+                     dim ? " slices" : " elements", " of self, but has ", repeats.numel());
+  }
+  const Tensor counts = opsmith::expand(repeats, {slices.count()});
+  return opsmith::index_select(slices.source, slices.dim, positions_of(counts, output_size));
+}
+
+Tensor repeat_slices_evenly(const Tensor& self, int64_t repeats, std::optional<int64_t> dim,
+                            std::optional<int64_t> output_size) {
+  const Slices slices = slices_of(self, dim);
+  const Tensor& source = slices.source;
+  Dims sizes = source.sizes();
+  sizes[slices.dim] = checked_numel({slices.count(), repeats});
+  check_output_size(output_size, sizes[slices.dim]);
+
+  if (sizes.size() == kMaxRank) {  // no room for the dimension that is added below
+    const Tensor count = opsmith::full({}, repeats, DType::Int64, self.device());
+    return repeat_slices(source, count, slices.dim, sizes[slices.dim]);
+  }
+  Tensor result = allocate(sizes, self.dtype(), self.device());
+  if (result.numel() == 0) return result;
+
+  // The copies of a slice lie along a dimension of their own, over which the source is broadcast.
+  Dims split_sizes = source.sizes();
+  Dims source_strides = source.strides();
+  split_sizes.insert(slices.dim + 1, repeats);
+  source_strides.insert(slices.dim + 1, 0);
+  make_view(result, split_sizes, dense_strides(split_sizes))
+      .copy_(make_view(source, split_sizes, source_strides));
+  return result;
+}
+
+}  // namespace opsmith::any_backend

@@ -1,1 +1,5 @@
-library_sources += files()
+library_sources += files(
+  'arange.cpp',
+  'gather.cpp',
+  'triangle.cpp',
+)

@@ -44,10 +44,36 @@ struct Normal {
   }
 };
 
+/// The top 24 or 53 bits of a word, as a fraction. For a 16-bit dtype that is then rounded down,
+/// so that it cannot reach 1, and falls below any value of the dtype with just that probability.
+struct Uniform {
+  uint32_t dropped_bits;  // those at the end of a float's significand that the dtype lacks
+
+  template <class D>
+  HWY_INLINE void make_two_vectors(D d, const hwy::MakeUnsigned<hn::TFromD<D>>* words,
+                                   hn::TFromD<D>* samples) const {
+    using namespace math::detail;
+    constexpr int kDigits = kIs32Bit<D> ? 24 : 53;
+    constexpr double kUnit = kIs32Bit<D> ? 0x1p-24 : 0x1p-53;
+    const hn::RebindToSigned<D> di;
+    const hn::RebindToUnsigned<D> du;
+    const auto dropped = hn::BitCast(d, hn::Set(du, dropped_bits));
+    for (size_t i = 0; i < 2 * hn::Lanes(d); i += hn::Lanes(d)) {
+      const auto top = hn::ShiftRight<kLaneBits<D> - kDigits>(hn::Load(du, words + i));
+      const auto fraction = hn::Mul(hn::ConvertTo(d, hn::BitCast(di, top)), constant(d, kUnit));
+      hn::Store(hn::AndNot(dropped, fraction), d, samples + i);
+    }
+  }
+};
+
+HWY_NOINLINE void bits_loop(RandomStream stream, int64_t first, int64_t count, void* to) {
+  static_assert(kBatchBlocks % kRandomBlockStep == 0);
+  fill_random_blocks(stream, first, count, to);
+}
+
 /// Makes a sample of type T from each word of its size, in batches that stay in the cache.
-template <class Distribution, class T>
-void draw_blocks(const RandomDraw& draw, int64_t begin, int64_t end) {
-  constexpr int64_t kBatchBlocks = 8 * kRandomBlockStep;
+template <class T, class Distribution>
+void draw_blocks(Distribution distribution, const RandomDraw& draw, int64_t begin, int64_t end) {
   constexpr int64_t kPerBlock = elements_per_random_block(dtype_of<T>);
   const hn::ScalableTag<T> d;
   HWY_ALIGN hwy::MakeUnsigned<T> words[kBatchBlocks * kPerBlock];
@@ -56,9 +82,9 @@ void draw_blocks(const RandomDraw& draw, int64_t begin, int64_t end) {
     const int64_t blocks = HWY_MIN(kBatchBlocks, end - block);
     const int64_t first = block * kPerBlock;
     const int64_t count = HWY_MIN(blocks * kPerBlock, draw.count - first);
-    fill_random_blocks(draw.stream, block, blocks, words);
+    bits_loop(draw.stream, block, blocks, words);
     for (int64_t i = 0; i < count; i += 2 * hn::Lanes(d)) {
-      Distribution::make_two_vectors(d, words + i, samples + i);
+      distribution.make_two_vectors(d, words + i, samples + i);
     }
     char* out = static_cast<char*>(draw.out) + first * element_size(draw.dtype);
     store_run(samples, out, draw.dtype, 1, count);
@@ -66,8 +92,16 @@ void draw_blocks(const RandomDraw& draw, int64_t begin, int64_t end) {
 }
 
 void normal_loop(const RandomDraw& draw, int64_t begin, int64_t end) {
-  if (draw.dtype == DType::Float64) return draw_blocks<Normal, double>(draw, begin, end);
-  draw_blocks<Normal, float>(draw, begin, end);
+  if (draw.dtype == DType::Float64) return draw_blocks<double>(Normal{}, draw, begin, end);
+  draw_blocks<float>(Normal{}, draw, begin, end);
+}
+
+void uniform_loop(const RandomDraw& draw, int64_t begin, int64_t end) {
+  if (draw.dtype == DType::Float64) return draw_blocks<double>(Uniform{0}, draw, begin, end);
+  Uniform uniform{0};
+  if (draw.dtype == DType::Float16) uniform.dropped_bits = 0x1FFF;
+  if (draw.dtype == DType::BFloat16) uniform.dropped_bits = 0xFFFF;
+  draw_blocks<float>(uniform, draw, begin, end);
 }
 
 }  // namespace
@@ -78,9 +112,19 @@ HWY_AFTER_NAMESPACE();
 namespace opsmith::cpu {
 
 HWY_EXPORT(normal_loop);
+HWY_EXPORT(uniform_loop);
+HWY_EXPORT(bits_loop);
 
 void draw_normal(const RandomDraw& draw, int64_t begin, int64_t end) {
   HWY_DYNAMIC_DISPATCH(normal_loop)(draw, begin, end);
+}
+
+void draw_uniform(const RandomDraw& draw, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(uniform_loop)(draw, begin, end);
+}
+
+void draw_bits(RandomStream stream, int64_t first, int64_t count, void* to) {
+  HWY_DYNAMIC_DISPATCH(bits_loop)(stream, first, count, to);
 }
 
 }  // namespace opsmith::cpu

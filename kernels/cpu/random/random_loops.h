@@ -20,4 +20,13 @@ struct RandomDraw {
 /// Fills the elements of blocks [begin, end) with standard normal samples.
 void draw_normal(const RandomDraw& draw, int64_t begin, int64_t end);
 
+/// The same with uniform samples in [0, 1).
+void draw_uniform(const RandomDraw& draw, int64_t begin, int64_t end);
+
+/// The most blocks that a loop draws at a time. They stay in the cache.
+inline constexpr int64_t kBatchBlocks = 128;
+
+/// Writes `count` blocks from index `first` on, to memory that has room for kBatchBlocks.
+void draw_bits(RandomStream stream, int64_t first, int64_t count, void* to);
+
 }  // namespace opsmith::cpu

@@ -1,0 +1,173 @@
+// The kernels that look elements up by index: gather, index_select and embedding. The last two are
+// gathers whose indices are broadcast.
+#include <opsmith/core/parallel.h>
+#include <opsmith/kernels.h>
+#include <opsmith/kernels/cpu/copy/tiling.h>
+
+#include <atomic>
+#include <cstring>
+
+namespace opsmith::cpu {
+namespace {
+
+/// A shorter row is moved faster by a loop than by a call of memcpy.
+constexpr int64_t kLongRow = 8;
+
+/// A gather, with strides for each dimension of the result.
+struct Lookup {
+  const Tensor& source;
+  Dims source_strides;
+  int64_t dim;  // the dimension of `source` that the indices run along
+  const char* index_name;
+  const Tensor& index;
+  Dims index_strides;
+};
+
+enum Operand : uint8_t { kOut, kSource, kIndex };
+
+/// The first index of the tile that is not in [0, limit), or null.
+template <class Index>
+const Index* find_bad_index(const Index* indices, const LoopNest& nest, const Tile& tile,
+                            int64_t limit) {
+  const int64_t stride = nest[0].strides[0];
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const Index* run = indices + tile.offsets[0] + row * nest[1].strides[0];
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < tile.columns; ++column) {
+      const int64_t index = run[column * stride];
+      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(limit)) {
+        return run + column * stride;
+      }
+    }
+  }
+  return nullptr;
+}
+
+template <class Index>
+void check_indices(const Lookup& lookup) {
+  const Tensor& index = lookup.index;
+  uint32_t varying_dims = 0;
+  for (int64_t dim = 0; dim < index.dim(); ++dim) {
+    if (index.stride(dim) != 0) varying_dims |= 1U << dim;
+  }
+  LoopNest nest(index.sizes(), varying_dims);
+  nest.add_operand(index);
+  nest.simplify();
+  const Tiling tiling(nest, fit_tile(nest, kParallelGrain));
+  const int64_t limit = lookup.source.size(lookup.dim);
+  const auto find_in_tiles = [&](int64_t begin, int64_t end) {
+    const Index* bad = nullptr;
+    for (int64_t i = begin; i < end && bad == nullptr; ++i) {
+      bad = find_bad_index(index.data<Index>(), nest, tiling[i], limit);
+    }
+    return bad;
+  };
+
+  std::atomic<bool> all_good = true;
+  parallel_for(tiling.count(), tiling.grain(), [&](int64_t begin, int64_t end) {
+    if (find_in_tiles(begin, end) != nullptr) all_good = false;
+  });
+  // One thread looks again, so that the error does not depend on which was fastest.
+  if (const Index* bad = all_good ? nullptr : find_in_tiles(0, tiling.count())) {
+    throw IndexError(lookup.index_name, " must hold values from 0 to ", limit - 1, " for dim ",
+                     lookup.dim, " of sizes ", lookup.source.sizes(), ", but holds ", *bad);
+  }
+}
+
+/// `Element` is the unsigned type of the elements' size. An index counts in steps of `step`.
+template <class Element, class Index>
+void gather_tile(Element* out, const Element* source, const Index* indices, int64_t step,
+                 const LoopNest& nest, const Tile& tile) {
+  const int64_t* row_strides = nest[1].strides;
+  const int64_t source_stride = nest[0].strides[kSource];
+  const int64_t index_stride = nest[0].strides[kIndex];
+  const int64_t columns = tile.columns;
+  const bool copies_rows = index_stride == 0 && source_stride == 1 && columns >= kLongRow;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    // The result is contiguous and leads the nest, so its columns are adjacent.
+    Element* to = out + tile.offsets[kOut] + row * row_strides[kOut];
+    const Element* from = source + tile.offsets[kSource] + row * row_strides[kSource];
+    const Index* index = indices + tile.offsets[kIndex] + row * row_strides[kIndex];
+    if (copies_rows) {
+      std::memcpy(to, from + *index * step, columns * sizeof(Element));
+      continue;
+    }
+    for (int64_t column = 0; column < columns; ++column) {
+      to[column] = from[column * source_stride + index[column * index_stride] * step];
+    }
+  }
+}
+
+template <class Element, class Index>
+void gather_elements(const Tensor& out, const Lookup& lookup) {
+  LoopNest nest(out.sizes());
+  nest.add_operand(out);
+  nest.add_operand(out.sizes(), lookup.source_strides);
+  nest.add_operand(out.sizes(), lookup.index_strides);
+  nest.simplify();
+  nest.choose_rows();
+  const Tiling tiling(nest, fit_tile(nest, kParallelGrain));
+
+  auto* target = static_cast<Element*>(out.mutable_data());
+  const auto* source = static_cast<const Element*>(lookup.source.data());
+  const auto* indices = lookup.index.data<Index>();
+  const int64_t step = lookup.source.stride(lookup.dim);
+  parallel_for(tiling.count(), tiling.grain(), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      gather_tile(target, source, indices, step, nest, tiling[i]);
+    }
+  });
+}
+
+template <class Index>
+void look_up_as(const Tensor& out, const Lookup& lookup) {
+  check_indices<Index>(lookup);
+  switch (element_size(out.dtype())) {
+    case 1:
+      return gather_elements<uint8_t, Index>(out, lookup);
+    case 2:
+      return gather_elements<uint16_t, Index>(out, lookup);
+    case 4:
+      return gather_elements<uint32_t, Index>(out, lookup);
+    default:
+      return gather_elements<uint64_t, Index>(out, lookup);
+  }
+}
+
+void look_up(const Tensor& out, const Lookup& lookup) {
+  if (lookup.index.dtype() == DType::Int32) return look_up_as<int32_t>(out, lookup);
+  look_up_as<int64_t>(out, lookup);
+}
+
+/// The strides of `self` for each dimension of `out`, with 0 at `dim`, where the indices decide.
+Dims strides_outside(const Tensor& self, int64_t dim, const Tensor& out) {
+  Dims strides = Dims::filled(out.dim(), 0);
+  for (int64_t other = 0; other < out.dim(); ++other) {
+    if (other != dim) strides[other] = self.stride(other);
+  }
+  return strides;
+}
+
+}  // namespace
+
+void gather(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index) {
+  dim = wrap_dim(dim, self.dim());
+  look_up(out, {self, strides_outside(self, dim, out), dim, "index", index, index.strides()});
+}
+
+void index_select(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index) {
+  dim = wrap_dim(dim, self.dim());
+  Dims index_strides = Dims::filled(out.dim(), 0);
+  if (out.dim() > 0) index_strides[dim] = index.stride(0);
+  look_up(out, {self, strides_outside(self, dim, out), dim, "index", index, index_strides});
+}
+
+void embedding(const Tensor& out, const Tensor& weight, const Tensor& indices) {
+  Dims weight_strides = Dims::filled(indices.dim(), 0);
+  weight_strides.push_back(weight.stride(1));
+  Dims index_strides = indices.strides();
+  index_strides.push_back(0);
+  look_up(out, {weight, weight_strides, 0, "indices", indices, index_strides});
+}
+
+}  // namespace opsmith::cpu
