@@ -28,6 +28,25 @@ std::optional<MatrixLayout> fold_to_matrix(IntList sizes, IntList strides) {
   return matrix;
 }
 
+Dims broadcast_strides(IntList sizes, IntList strides, size_t rank) {
+  Dims result = Dims::filled(rank - sizes.size(), 0);
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    result.push_back(sizes[dim] == 1 ? 0 : strides[dim]);
+  }
+  return result;
+}
+
+BatchLayout::BatchLayout(IntList sizes, IntList strides, IntList batch_sizes)
+    : sizes_(batch_sizes) {
+  const size_t batch_rank = batch_sizes.size();
+  const Dims all_strides = broadcast_strides(sizes, strides, batch_rank + 2);
+  strides_ = IntList(all_strides).first(batch_rank);
+  matrix_ = {.rows = sizes.size() < 2 ? 1 : sizes[sizes.size() - 2],
+             .columns = sizes.empty() ? 1 : sizes.back(),
+             .row_stride = all_strides[batch_rank],
+             .column_stride = all_strides[batch_rank + 1]};
+}
+
 std::optional<BlasLayout> blas_layout(const MatrixLayout& matrix) {
   if (const auto leading = row_major_leading(matrix)) return BlasLayout{false, *leading};
   if (const auto leading = row_major_leading(matrix.transposed()))

@@ -1,8 +1,7 @@
 // The sizes and strides of a matrix product, for every back end and every op that makes one.
 #pragma once
 
-#include <opsmith/core/export.h>
-#include <opsmith/core/list.h>
+#include <opsmith/core/dims.h>
 
 #include <optional>
 
@@ -28,6 +27,34 @@ struct MatrixLayout {
 /// A tensor as a matrix: its last dimension gives the columns and all the others the rows. Empty
 /// if those others cannot be walked with one stride.
 OPSMITH_API std::optional<MatrixLayout> fold_to_matrix(IntList sizes, IntList strides);
+
+/// The strides that repeat a tensor over a shape of `rank` dimensions.
+OPSMITH_API Dims broadcast_strides(IntList sizes, IntList strides, size_t rank);
+
+/// Where the matrices in the last two dimensions of a tensor are, once the dimensions before them
+/// are broadcast to `batch_sizes`. Missing dimensions count as ones in front.
+class OPSMITH_API BatchLayout {
+ public:
+  BatchLayout(IntList sizes, IntList strides, IntList batch_sizes);
+
+  /// The stride of a dimension of size 1 is 0, so that it broadcasts.
+  const MatrixLayout& matrix() const { return matrix_; }
+
+  /// Where a matrix starts. `index` counts through `batch_sizes` in row-major order.
+  int64_t offset(int64_t index) const {
+    int64_t offset = 0;
+    for (size_t dim = sizes_.size(); dim-- > 1;) {
+      offset += index % sizes_[dim] * strides_[dim];
+      index /= sizes_[dim];
+    }
+    return sizes_.empty() ? 0 : offset + index * strides_[0];
+  }
+
+ private:
+  MatrixLayout matrix_;
+  Dims sizes_;
+  Dims strides_;
+};
 
 /// A matrix as row-major BLAS describes it.
 struct BlasLayout {

@@ -1,10 +1,12 @@
 // Chooses how to compute a product, and shares it among threads.
+#include <omp.h>
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels/cpu/gemm/blas.h>
 #include <opsmith/kernels/cpu/gemm/gemm.h>
 #include <opsmith/kernels/cpu/gemm/simd_gemm.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace opsmith::cpu {
 namespace {
@@ -14,6 +16,12 @@ constexpr double kWorkPerThread = 1 << 19;
 
 /// Fetching an element of a factor takes about as long as this many multiply-adds.
 constexpr double kWorkPerElement = 8;
+
+/// So does setting up a product, however small.
+constexpr double kWorkPerCall = 2048;
+
+/// With this many products for each thread, it hardly matters that some threads get one more.
+constexpr int64_t kProductsPerThread = 8;
 
 /// Keeping OpenBLAS to one thread makes LLVM's OpenMP break up its team, and the next parallel loop
 /// spends microseconds rebuilding it. From this size on, threads call it from inside the team.
@@ -127,6 +135,15 @@ Gemm part_of(const Gemm& whole, Range rows, Range columns) {
   return part;
 }
 
+/// How many threads the product could keep busy. It may be a fraction.
+double threads_worth(const GemmGeometry& geometry) {
+  const auto rows = static_cast<double>(geometry.rows());
+  const auto columns = static_cast<double>(geometry.columns());
+  const auto depth = static_cast<double>(geometry.depth());
+  const double elements = (rows + columns) * depth + rows * columns;
+  return (rows * columns * depth + kWorkPerElement * elements) / kWorkPerThread;
+}
+
 struct Grid {
   int64_t rows;
   int64_t columns;
@@ -137,11 +154,8 @@ struct Grid {
 Grid choose_grid(const GemmGeometry& geometry) {
   const auto rows = static_cast<double>(geometry.rows());
   const auto columns = static_cast<double>(geometry.columns());
-  const auto depth = static_cast<double>(geometry.depth());
-  const double work =
-      rows * columns * depth + kWorkPerElement * ((rows + columns) * depth + rows * columns);
-  const auto parts =
-      static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, get_num_threads()));
+  const int threads = omp_in_parallel() != 0 ? 1 : get_num_threads();
+  const auto parts = static_cast<int64_t>(std::clamp<double>(threads_worth(geometry), 1, threads));
 
   const auto reads = [&](Grid grid) {
     return rows / static_cast<double>(grid.rows) + columns / static_cast<double>(grid.columns);
@@ -189,6 +203,14 @@ void gemm(const Gemm& product) {
   } else {
     run_normalized(product);
   }
+}
+
+int64_t batch_grain(const GemmGeometry& geometry, int64_t count) {
+  const double worth = threads_worth(geometry) + kWorkPerCall / kWorkPerThread;
+  const int64_t threads = get_num_threads();
+  const bool shares_evenly = count % threads == 0 || count >= kProductsPerThread * threads;
+  if (!shares_evenly && worth >= static_cast<double>(threads)) return count;
+  return static_cast<int64_t>(std::ceil(1 / worth));
 }
 
 }  // namespace opsmith::cpu

@@ -23,4 +23,8 @@ struct Gemm {
 /// float32 and rounded once. As in BLAS, what a zero `alpha` or `beta` scales is never read.
 OPSMITH_API void gemm(const Gemm& product);
 
+/// The grain of a parallel loop over `count` products of this size. It keeps the loop on one thread
+/// where it is better for the threads to share each product.
+int64_t batch_grain(const GemmGeometry& geometry, int64_t count);
+
 }  // namespace opsmith::cpu

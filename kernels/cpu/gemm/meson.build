@@ -1,1 +1,8 @@
-library_sources += files('blas.cpp', 'gemm.cpp', 'matmul.cpp', 'simd_gemm.cpp')
+library_sources += files(
+  'blas.cpp',
+  'dot.cpp',
+  'gemm.cpp',
+  'matmul.cpp',
+  'openblas.cpp',
+  'simd_gemm.cpp',
+)

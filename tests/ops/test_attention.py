@@ -1,0 +1,142 @@
+"""scaled_dot_product_attention, past the edges of its blocks of queries."""
+
+import math
+
+import pytest
+import torch
+
+import opsmith
+
+from .support.layouts import LAYOUTS
+from .support.matrices import (
+    FLOATS,
+    assert_near,
+    assert_refused,
+    assert_threads_change_no_bit,
+    normal,
+    wide,
+)
+
+attention = opsmith.scaled_dot_product_attention
+
+
+def inputs(*sizes, dtype=opsmith.float32):
+    return [normal(*size, dtype=dtype, seed=seed) for seed, size in enumerate(sizes)]
+
+
+def check(query, key, value, mask=None, **options):
+    wide_mask = None if mask is None else wide(mask)
+    if mask is not None and mask.dtype is opsmith.bool:
+        wide_mask = wide_mask.bool()
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        expected = torch.nn.functional.scaled_dot_product_attention(
+            wide(query), wide(key), wide(value), wide_mask, **options
+        )
+    result = attention(query, key, value, mask, **options)
+    assert result.dtype is query.dtype
+    assert_near(result, expected, atol=1e-14 if query.dtype is opsmith.float64 else 4e-6)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize(("queries", "keys"), [(1, 300), (129, 129), (300, 70), (70, 4200)])
+def test_blocks_of_queries_give_the_whole_result(dtype, is_causal, queries, keys):
+    check(*inputs((2, queries, 24), (2, keys, 24), (2, keys, 9), dtype=dtype), is_causal=is_causal)
+
+
+@pytest.mark.parametrize("dtype", [opsmith.bfloat16, opsmith.float32])
+@pytest.mark.parametrize("size", [(), (50,), (140, 1), (3, 1, 50), (2, 1, 140, 50)], ids=str)
+def test_masks_broadcast(dtype, size):
+    arguments = inputs((2, 3, 140, 8), (2, 3, 50, 8), (2, 3, 50, 4), dtype=dtype)
+    for mask in (normal(*size) > -0.5, normal(*size), normal(*size, dtype=dtype)):
+        check(*arguments, mask, scale=0.2)
+
+
+@pytest.mark.parametrize("dtype", [opsmith.float16, opsmith.float32])
+def test_batches_broadcast_and_heads_are_shared(dtype):
+    check(*inputs((3, 1, 5, 8), (4, 6, 8), (2, 1, 1, 6, 3), dtype=dtype))
+    check(*inputs((2, 6, 5, 8), (2, 2, 7, 8), (3, 7, 4), dtype=dtype), enable_gqa=True)
+
+
+@pytest.mark.parametrize("dtype", [opsmith.bfloat16, opsmith.float32])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_layout_is_read(dtype, layout):
+    arguments = inputs((2, 2, 130, 8), (2, 2, 40, 8), (2, 2, 40, 5), (130, 40), dtype=dtype)
+    check(*map(LAYOUTS[layout], arguments))
+
+
+def test_a_query_that_sees_no_key_gives_zeros():
+    query, key, value = inputs((2, 4), (20, 4), (20, 3))
+    bias = opsmith.full([2, 20], -math.inf)
+    bias[1, -1].fill_(-30000)
+    for mask in (bias, bias > -math.inf):
+        assert_near(attention(query, key, value, mask), wide(value)[-1] * torch.tensor([[0], [1]]))
+    assert attention(query, key[:0], value[:0]).tolist() == [[0, 0, 0], [0, 0, 0]]
+
+
+def test_a_nan_key_spoils_only_the_queries_that_see_it():
+    query, key, value = inputs((3, 4), (3, 4), (3, 1))
+    key[2].fill_(math.nan)
+    mask = opsmith.tensor([[1, 0, 0], [1, 1, 0], [1, 1, 1]]) > 0
+    for options in ({"is_causal": True}, {"attn_mask": mask}):
+        assert attention(query, key, value, **options).isnan().tolist() == [[0], [0], [1]]
+
+
+def test_keys_without_features_weigh_the_same():
+    query, key, value = inputs((2, 0), (5, 0), (5, 3))
+    assert_near(attention(query, key, value), wide(value).mean(0).expand(2, 3), atol=1e-7)
+
+
+def test_float16_scores_may_pass_its_range():
+    query, key, value = inputs((4, 64), (6, 64), (6, 3), dtype=opsmith.float16)
+    check(query * 300, key * 300, value)
+
+
+def dropped_weights(p):
+    """Equal weights of 1/101 after dropout, which the identity as values lays bare."""
+    identity = opsmith.from_dlpack(torch.eye(101))
+    return attention(opsmith.zeros([3, 200, 1]), opsmith.zeros([101, 1]), identity, dropout_p=p)
+
+
+def test_dropout_zeroes_its_share_of_weights_and_scales_the_others():
+    opsmith.manual_seed(1)
+    weights = wide(dropped_weights(0.3))
+    kept = weights != 0
+    assert kept.double().mean() == pytest.approx(0.7, abs=0.01)
+    assert weights[kept].unique().tolist() == pytest.approx([1 / 101 / 0.7])
+    assert len(kept.flatten(0, 1).unique(dim=0)) == 600
+    assert not torch.equal(wide(dropped_weights(0.3)), weights)
+    assert not wide(dropped_weights(1.0)).any()
+
+
+def test_threads_change_no_bit_even_with_dropout():
+    arguments = inputs((5, 300, 16), (5, 200, 16), (5, 200, 16))
+
+    def compute():
+        opsmith.manual_seed(2)
+        return attention(*arguments, dropout_p=0.5, is_causal=True)
+
+    assert_threads_change_no_bit(compute)
+
+
+GOOD = [(2, 3), (4, 3), (4, 5)]
+INTEGERS = opsmith.zeros([2, 4], dtype=opsmith.int64)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "error", "message"),
+    [
+        ([(3,), (4, 3), (4, 5)], {}, ValueError, "query must be at least 2-d"),
+        ([(2, 3), (4, 2), (4, 5)], {}, ValueError, "key must have 3 columns like query"),
+        ([(2, 3), (4, 3), (3, 5)], {}, ValueError, "value must have 4 rows like key"),
+        ([(4, 2, 3), (2, 4, 3), (4, 5)], {}, ValueError, "query [4] with that of key [2]"),
+        ([(4, 2, 3), (3, 4, 3), (1, 4, 5)], {"enable_gqa": True}, ValueError, "divide the 4 of"),
+        ([(4, 2, 3), (1, 4, 3), (0, 4, 5)], {"enable_gqa": True}, ValueError, "heads of value"),
+        ([*GOOD, (3, 4)], {}, ValueError, "attn_mask must broadcast to the sizes [2, 4]"),
+        ([*GOOD, INTEGERS], {}, TypeError, "attn_mask must be bool or float32, but is int64"),
+        ([*GOOD, (2, 4)], {"is_causal": True}, ValueError, "attn_mask must be None if is_causal"),
+        (GOOD, {"dropout_p": 1.5}, ValueError, "0 <= dropout_p <= 1"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, options, error, message):
+    assert_refused("scaled_dot_product_attention", arguments, options, error, message)
