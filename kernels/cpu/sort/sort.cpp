@@ -12,8 +12,8 @@ namespace {
 
 constexpr int64_t kRunLength = 512;
 
-/// topk holds up to `2 * k` and this many candidates before it drops all but the best `k`.
-constexpr int64_t kSpareCandidates = 16;
+/// Up to this many wanted elements are kept in order by insertion.
+constexpr int64_t kFew = 32;
 
 enum Output : uint8_t { kValues, kIndices };
 
@@ -41,38 +41,62 @@ struct Selection {
   int64_t count;  // how many of the sorted elements are wanted
   bool descending;
 
-  int64_t capacity() const { return std::min(length, 2 * count + kSpareCandidates); }
+  int64_t capacity() const { return std::min(length, 2 * count); }
 };
 
-/// Leaves the line's `count` smallest words, in order, at the front of `words`.
-template <class T>
-void select_words(Word<T>* words, const Source& line, const Selection selection) {
+/// Calls `visit(word)` for each element of the line, in turn.
+template <class T, class Visit>
+void for_each_word(const Source& line, const Selection selection, const Visit& visit) {
   const Key<T> flip = selection.descending ? ~Key<T>{0} : 0;
-  Word<T>* const wanted_end = words + selection.count;
-  Word<T>* const full = words + selection.capacity();
-  Word<T>* end = words;
-  Word<T> limit = ~Word<T>{0};  // no word from here up can be wanted
-  const auto drop_losers = [&] {
-    std::nth_element(words, wanted_end, end);
-    limit = *wanted_end;
-    end = wanted_end;
-  };
-
   T values[kRunLength];
   Key<T> keys[kRunLength];
   for (int64_t start = 0; start < selection.length; start += kRunLength) {
     const int64_t run = std::min(kRunLength, selection.length - start);
     convert({values, dtype_of<T>}, line.at(0, start), run);
+    // A loop of its own, so that the compiler vectorises it.
     for (int64_t i = 0; i < run; ++i) {
       keys[i] = key_of(values[i]) ^ flip;
     }
     for (int64_t i = 0; i < run; ++i) {
-      const Word<T> word = Word<T>{keys[i]} << 8 * sizeof(T) | static_cast<Key<T>>(start + i);
-      if (word >= limit) continue;
-      if (end == full) drop_losers();
-      *end++ = word;
+      visit(Word<T>{keys[i]} << 8 * sizeof(T) | static_cast<Key<T>>(start + i));
     }
   }
+}
+
+/// Leaves the line's `count` smallest words, in order, at the front of `words`.
+template <class T>
+void select_few(Word<T>* words, const Source& line, const Selection selection) {
+  Word<T>* const last = words + selection.count - 1;
+  Word<T>* end = words;
+  Word<T> limit = ~Word<T>{0};  // no word from here up can be wanted
+  for_each_word<T>(line, selection, [&](Word<T> word) {
+    if (word >= limit) return;
+    Word<T>* place = end > last ? last : end++;
+    for (; place != words && place[-1] > word; --place) {
+      *place = place[-1];
+    }
+    *place = word;
+    if (end > last) limit = *last;
+  });
+}
+
+/// The same for any count. Whenever `words` fills up, the larger half is dropped.
+template <class T>
+void select_many(Word<T>* words, const Source& line, const Selection selection) {
+  Word<T>* const wanted_end = words + selection.count;
+  Word<T>* const full = words + selection.capacity();
+  Word<T>* end = words;
+  Word<T> limit = ~Word<T>{0};
+  const auto drop_losers = [&] {
+    std::nth_element(words, wanted_end, end);
+    limit = *wanted_end;
+    end = wanted_end;
+  };
+  for_each_word<T>(line, selection, [&](Word<T> word) {
+    if (word >= limit) return;
+    if (end == full) drop_losers();
+    *end++ = word;
+  });
   if (end != wanted_end) drop_losers();
   std::sort(words, wanted_end);
 }
@@ -104,10 +128,11 @@ void gather(const Target& values, const Source& line, const Target& indices, int
 template <class T>
 void select_group(const LineGroup& group, const Selection selection) {
   std::vector<Word<T>> words(selection.capacity());
+  const auto select = selection.count <= kFew ? select_few<T> : select_many<T>;
   for (int64_t line = 0; line < group.count; ++line) {
     const Source input = group.input.at(line, 0);
     const Target indices = group.outputs[kIndices].at(line, 0);
-    select_words<T>(words.data(), input, selection);
+    select(words.data(), input, selection);
     for (int64_t i = 0; i < selection.count; ++i) {
       static_cast<int64_t*>(indices.data)[i * indices.stride] = static_cast<Key<T>>(words[i]);
     }
