@@ -1,37 +1,61 @@
-// layer_norm: packs its arguments, and spreads the rows over threads.
-#include <opsmith/core/make_tensor.h>
+// layer_norm and rms_norm: packs their arguments, and spreads the rows over threads.
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/cpu/normalize/layer_norm_loops.h>
+#include <opsmith/kernels/cpu/support/packed_tensor.h>
+
+#include <limits>
 
 namespace opsmith::cpu {
 namespace {
 
-/// The elements of a weight or bias, packed in `dtype`, or null. `holder` keeps a copy alive.
-const void* pack_parameter(OptionalTensor parameter, DType dtype, Tensor& holder) {
-  if (!parameter) return nullptr;
-  if (parameter->dtype() == dtype && parameter->is_contiguous()) return parameter->data();
-  holder = allocate(parameter->sizes(), dtype);
-  cpu::copy(holder, *parameter);
-  return holder.data();
+/// `rows` comes without its operands and parameters.
+void normalize(const Tensor& out, const Tensor& input, OptionalTensor weight, OptionalTensor bias,
+               LayerNormRows rows) {
+  const DType compute_dtype = promote_types(input.dtype(), DType::Float32);
+  const PackedTensor packed_weight(weight, compute_dtype);
+  const PackedTensor packed_bias(bias, compute_dtype);
+  rows.operands = pack_operands(out, input);
+  rows.weight = packed_weight.data();
+  rows.bias = packed_bias.data();
+  parallel_for(input.numel() / rows.length, grain_for(rows.length),
+               [&](int64_t begin, int64_t end) { layer_norm_rows(rows, begin, end); });
 }
 
 }  // namespace
 
 void layer_norm(const Tensor& out, const Tensor& input, IntList normalized_shape,
                 OptionalTensor weight, OptionalTensor bias, double eps) {
-  const DType compute_dtype = promote_types(input.dtype(), DType::Float32);
-  Tensor weight_copy;
-  Tensor bias_copy;
-  const LayerNormRows rows{
-      .operands = pack_operands(out, input),
-      .length = checked_numel(normalized_shape),
-      .weight = pack_parameter(weight, compute_dtype, weight_copy),
-      .bias = pack_parameter(bias, compute_dtype, bias_copy),
-      .eps = eps,
-  };
-  parallel_for(input.numel() / rows.length, grain_for(rows.length),
-               [&](int64_t begin, int64_t end) { layer_norm_rows(rows, begin, end); });
+  normalize(out, input, weight, bias, {.length = checked_numel(normalized_shape), .eps = eps});
+}
+
+void native_layer_norm(const Tensor& out, const Tensor& mean, const Tensor& rstd,
+                       const Tensor& input, OptionalTensor weight, OptionalTensor bias,
+                       int64_t length, double eps) {
+  if (length == 0) {  // PyTorch's statistics for rows of nothing
+    cpu::fill(mean, 0);
+    cpu::fill(rstd, std::numeric_limits<double>::quiet_NaN());
+    return;
+  }
+  const Tensor means = allocate(mean.sizes(), DType::Float64);
+  const Tensor scales = allocate(rstd.sizes(), DType::Float64);
+  normalize(out, input, weight, bias,
+            {.length = length,
+             .eps = eps,
+             .means = means.mutable_data<double>(),
+             .scales = scales.mutable_data<double>()});
+  cpu::copy(mean, means);
+  cpu::copy(rstd, scales);
+}
+
+void rms_norm(const Tensor& out, const Tensor& input, IntList normalized_shape,
+              OptionalTensor weight, std::optional<double> eps) {
+  const double precision = input.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
+                                                           : std::numeric_limits<float>::epsilon();
+  normalize(out, input, weight, std::nullopt,
+            {.length = checked_numel(normalized_shape),
+             .eps = eps.value_or(precision),
+             .subtracts_mean = false});
 }
 
 }  // namespace opsmith::cpu

@@ -24,17 +24,30 @@ struct Standardizer {
   T scale;
 };
 
+template <class In>
+HWY_INLINE Moments without_mean(Moments about_zero, const In* row, size_t length) {
+  if (!about_zero.is_finite()) about_zero = wide_moments_about(0, {row, dtype_of<In>}, length);
+  return {0, 0, about_zero.mean_square};
+}
+
+/// `input` points to row `first`.
 template <class In, class T>
-HWY_NOINLINE void measure_group(const In* input, size_t length, size_t group, double eps,
-                                Standardizer<T>* standardizers) {
+HWY_NOINLINE void measure_group(const In* input, const LayerNormRows& rows, size_t first,
+                                size_t group, Standardizer<T>* standardizers) {
+  const size_t length = rows.length;
   Moments about_zero[kMaxGroupRows];
   for (size_t k = 0; k < group; ++k) {
     about_zero[k] = moments_about(0, input + k * length, length);
   }
   for (size_t k = 0; k < group; ++k) {
-    const Moments moments = stable_moments(about_zero[k], input + k * length, length);
+    const In* row = input + k * length;
+    const Moments moments = rows.subtracts_mean ? stable_moments(about_zero[k], row, length)
+                                                : without_mean(about_zero[k], row, length);
+    const double scale = moments.inverse_deviation(rows.eps);
     standardizers[k] = {static_cast<T>(moments.center), static_cast<T>(moments.offset),
-                        static_cast<T>(1 / __builtin_sqrt(moments.variance() + eps))};
+                        static_cast<T>(scale)};
+    if (rows.means != nullptr) rows.means[first + k] = moments.mean();
+    if (rows.scales != nullptr) rows.scales[first + k] = scale;
   }
 }
 
@@ -77,7 +90,7 @@ HWY_NOINLINE void normalize_rows(const In* input, Out* out, const LayerNormRows&
   Standardizer<T> standardizers[kMaxGroupRows];
   for (size_t first = begin; first < end; first += full_group) {
     const size_t group = HWY_MIN(full_group, end - first);
-    measure_group(input + first * length, length, group, rows.eps, standardizers);
+    measure_group(input + first * length, rows, first, group, standardizers);
     for (size_t k = 0; k < group; ++k) {
       const size_t row = first + k;
       const In* next_row = input + HWY_MIN(row + group, end - 1) * length;

@@ -7,23 +7,12 @@
 #define OPSMITH_KERNELS_CPU_NORMALIZE_MOMENTS_INL_H_
 #endif
 
+#include <opsmith/kernels/cpu/normalize/moments.h>
 #include <opsmith/kernels/cpu/support/elements-inl.h>
 #include <opsmith/kernels/cpu/support/long_sum-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE {
-
-/// The means of `x - center` and of its square. The center is a value of the compute type.
-struct Moments {
-  double center;
-  double offset;
-  double mean_square;
-
-  HWY_INLINE double variance() const {
-    const double difference = mean_square - offset * offset;
-    return difference < 0 ? 0 : difference;
-  }
-};
 
 template <class Element>
 HWY_INLINE Moments moments_about(ComputeType<Element> center, const Element* elements,
@@ -63,7 +52,9 @@ HWY_INLINE Moments moments_about(ComputeType<Element> center, const Element* ele
 template <class Element>
 HWY_NOINLINE Moments moments_about_mean(Moments rough, const Element* elements, size_t count) {
   const auto mean = static_cast<ComputeType<Element>>(rough.center + rough.offset);
-  return moments_about(mean, elements, count);
+  const Moments moments = moments_about(mean, elements, count);
+  if (moments.is_finite()) return moments;
+  return wide_moments({elements, dtype_of<Element>}, count);
 }
 
 /// `rough`, or else a second pass if its center is so far from the mean that the variance cancels.

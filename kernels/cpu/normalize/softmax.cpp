@@ -1,4 +1,5 @@
-// softmax: chooses between the loops for rows and for columns, and spreads them over threads.
+// softmax and log_softmax: chooses between the loops for rows and for columns, and spreads them
+// over threads.
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels.h>
@@ -19,25 +20,28 @@ int64_t product(IntList sizes) {
   return result;
 }
 
-void along_rows(const PackedOperands& operands, int64_t rows, int64_t length) {
-  parallel_for(rows, grain_for(length),
-               [&](int64_t begin, int64_t end) { softmax_rows(operands, length, begin, end); });
+void along_rows(const PackedOperands& operands, int64_t rows, int64_t length, SoftmaxForm form) {
+  parallel_for(rows, grain_for(length), [&](int64_t begin, int64_t end) {
+    softmax_rows(operands, length, begin, end, form);
+  });
 }
 
 void along_columns(const PackedOperands& operands, int64_t matrices, int64_t length,
-                   int64_t columns) {
+                   int64_t columns, SoftmaxForm form) {
   // Wide strips read memory best, but each thread needs one, and scratch memory of its size.
   ColumnStrips strips{length, columns, ColumnStrips::kMaxWidth};
   while (strips.width > kMinStripWidth && (length > kMaxStripElements / strips.width ||
                                            matrices * strips.per_matrix() < get_num_threads())) {
     strips.width /= 2;
   }
-  parallel_for(matrices * strips.per_matrix(), grain_for(length * strips.width),
-               [&](int64_t begin, int64_t end) { softmax_columns(operands, strips, begin, end); });
+  parallel_for(
+      matrices * strips.per_matrix(), grain_for(length * strips.width),
+      [&](int64_t begin, int64_t end) { softmax_columns(operands, strips, begin, end, form); });
 }
 
 /// A few long columns would leave most lanes idle, so they are copied into rows and back.
-void along_transposed_columns(const Tensor& out, const Tensor& self, int64_t dim) {
+void along_transposed_columns(const Tensor& out, const Tensor& self, int64_t dim,
+                              SoftmaxForm form) {
   const int64_t length = self.size(dim);
   Dims other_sizes = self.sizes();
   other_sizes.erase(dim);
@@ -50,25 +54,33 @@ void along_transposed_columns(const Tensor& out, const Tensor& self, int64_t dim
   const Tensor rows = allocate(self.sizes(), out.dtype(), kCpu, strides);
   cpu::copy(rows, self);
   along_rows({rows.data(), rows.mutable_data(), rows.dtype(), rows.dtype()}, rows.numel() / length,
-             length);
+             length, form);
   cpu::copy(out, rows);
 }
 
-}  // namespace
-
-void softmax(const Tensor& out, const Tensor& self, int64_t dim) {
-  if (self.dim() == 0) return along_rows(pack_operands(out, self), 1, 1);
+void along_dim(const Tensor& out, const Tensor& self, int64_t dim, SoftmaxForm form) {
+  if (self.dim() == 0) return along_rows(pack_operands(out, self), 1, 1, form);
   dim = wrap_dim(dim, self.dim());
   const int64_t outer = product(self.sizes().first(dim));
   const int64_t length = self.sizes()[dim];
   const int64_t inner = product(self.sizes().drop_first(dim + 1));
   if (inner == 1) {
-    along_rows(pack_operands(out, self), outer, length);
+    along_rows(pack_operands(out, self), outer, length, form);
   } else if (inner < kMinStripWidth / 2 && length >= 4 * kMinStripWidth) {
-    along_transposed_columns(out, self, dim);
+    along_transposed_columns(out, self, dim, form);
   } else {
-    along_columns(pack_operands(out, self), outer, length, inner);
+    along_columns(pack_operands(out, self), outer, length, inner, form);
   }
+}
+
+}  // namespace
+
+void softmax(const Tensor& out, const Tensor& self, int64_t dim) {
+  along_dim(out, self, dim, SoftmaxForm::Plain);
+}
+
+void log_softmax(const Tensor& out, const Tensor& self, int64_t dim) {
+  along_dim(out, self, dim, SoftmaxForm::Log);
 }
 
 }  // namespace opsmith::cpu

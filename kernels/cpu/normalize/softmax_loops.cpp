@@ -1,5 +1,6 @@
 // Each loop widens a group of lines into scratch memory while it finds their maxima, turns them
 // into exponentials there, and scales them on the way out. So memory is read once and written once.
+// The log form only sums the exponentials, and shifts the values on the way out.
 //
 // A line is one row, or one vector's worth of columns. Each step runs over all lines of the group
 // before the next begins, which lets the processor overlap the latencies of short ones.
@@ -13,6 +14,7 @@
 #include <hwy/foreach_target.h>
 
 #include <opsmith/kernels/cpu/simd/math/exp-inl.h>
+#include <opsmith/kernels/cpu/simd/math/log-inl.h>
 #include <opsmith/kernels/cpu/support/elements-inl.h>
 #include <opsmith/kernels/cpu/support/long_sum-inl.h>
 
@@ -43,19 +45,33 @@ HWY_INLINE hn::Vec<D> magnified_exp(D d, hn::Vec<D> x) {
   return hn::MulAdd(expm1_reduced(d, r), power, power);
 }
 
-/// Replaces whole vectors by their exponentials, and returns the sum in each lane. This step is
-/// bound by arithmetic, so `prefetch(index)` can keep the memory busy meanwhile.
+/// What `finish` needs to know of the sum of a line's magnified exponentials.
+template <class D>
+HWY_INLINE hn::Vec<D> normalizer(D d, hn::Vec<D> sum, SoftmaxForm form) {
+  if (form == SoftmaxForm::Plain) return hn::Div(constant(d, 1), sum);
+  return math::log(d, hn::Mul(sum, constant(d, 0x1p-64)));
+}
+
+template <class V>
+HWY_INLINE V finish(V kept, V normalizer, SoftmaxForm form) {
+  return form == SoftmaxForm::Plain ? hn::Mul(kept, normalizer) : hn::Sub(kept, normalizer);
+}
+
+/// Replaces whole vectors by their exponentials, or in the log form by their exponents, and returns
+/// the sum of the exponentials in each lane. This step is bound by arithmetic, so
+/// `prefetch(index)` can keep the memory busy meanwhile.
 template <class D, class Prefetch>
 HWY_INLINE hn::Vec<D> exponentiate(D d, hn::TFromD<D>* line, size_t count, hn::Vec<D> maximum,
-                                   const Prefetch& prefetch) {
+                                   SoftmaxForm form, const Prefetch& prefetch) {
   LongSum<D> total(d);
   for (size_t i = 0; i < count;) {
     const size_t block_end = HWY_MIN(count, i + kVectorsPerBlock * hn::Lanes(d));
     auto sum = hn::Zero(d);
     for (; i < block_end; i += hn::Lanes(d)) {
       prefetch(i);
-      const auto term = magnified_exp(d, hn::Sub(hn::Load(d, line + i), maximum));
-      hn::Store(term, d, line + i);
+      const auto exponent = hn::Sub(hn::Load(d, line + i), maximum);
+      const auto term = magnified_exp(d, exponent);
+      hn::Store(form == SoftmaxForm::Plain ? term : exponent, d, line + i);
       sum = hn::Add(sum, term);
     }
     total.add(sum);
@@ -88,21 +104,23 @@ HWY_INLINE hn::Vec<D> load_row(D d, const In* row, size_t length, hn::TFromD<D>*
 }
 
 template <class D, class Out>
-HWY_INLINE void store_row(D d, const hn::TFromD<D>* line, hn::Vec<D> scale, Out* row,
-                          size_t length) {
+HWY_INLINE void store_row(D d, const hn::TFromD<D>* line, hn::Vec<D> normalizer, Out* row,
+                          size_t length, SoftmaxForm form) {
   size_t i = 0;
   for (; i + hn::Lanes(d) <= length; i += hn::Lanes(d)) {
-    store_elements(d, hn::Mul(hn::Load(d, line + i), scale), row + i);
+    store_elements(d, finish(hn::Load(d, line + i), normalizer, form), row + i);
   }
   if (i < length) {
-    store_first_elements(d, hn::Mul(hn::Load(d, line + i), scale), row + i, length - i);
+    store_first_elements(d, finish(hn::Load(d, line + i), normalizer, form), row + i, length - i);
   }
 }
 
 /// Rows that each fit in one vector of `d`.
 template <class D, class In, class Out>
-HWY_NOINLINE void short_rows(D d, const In* input, Out* out, size_t length, size_t rows) {
+HWY_NOINLINE void short_rows(D d, const In* input, Out* out, size_t length, size_t rows,
+                             SoftmaxForm form) {
   hn::Vec<D> lines[kMaxGroupRows];
+  hn::Vec<D> terms[kMaxGroupRows];
   for (size_t first = 0; first < rows; first += kMaxGroupRows) {
     const size_t group = HWY_MIN(kMaxGroupRows, rows - first);
 #pragma GCC unroll 1
@@ -113,24 +131,27 @@ HWY_NOINLINE void short_rows(D d, const In* input, Out* out, size_t length, size
     }
 #pragma GCC unroll 1
     for (size_t k = 0; k < group; ++k) {
-      lines[k] = magnified_exp(d, lines[k]);
+      terms[k] = magnified_exp(d, lines[k]);
     }
 #pragma GCC unroll 1
     for (size_t k = 0; k < group; ++k) {
-      const auto result = hn::Div(lines[k], hn::SumOfLanes(d, lines[k]));
+      const auto sum = hn::SumOfLanes(d, terms[k]);
+      const auto result = form == SoftmaxForm::Plain ? hn::Div(terms[k], sum)
+                                                     : hn::Sub(lines[k], normalizer(d, sum, form));
       store_first_elements(d, result, out + (first + k) * length, length);
     }
   }
 }
 
 template <class D, class In, class Out>
-HWY_NOINLINE void long_rows(D d, const In* input, Out* out, size_t length, size_t rows) {
+HWY_NOINLINE void long_rows(D d, const In* input, Out* out, size_t length, size_t rows,
+                            SoftmaxForm form) {
   const size_t pitch = hwy::RoundUpTo(length, hn::Lanes(d));
   const size_t full_group = HWY_MAX(1, HWY_MIN(kMaxGroupRows, kGroupElements / pitch));
   Scratch<hn::TFromD<D>> scratch(full_group * pitch);
   auto* lines = scratch.data();
   hn::Vec<D> maxima[kMaxGroupRows];
-  hn::Vec<D> scales[kMaxGroupRows];
+  hn::Vec<D> normalizers[kMaxGroupRows];
   for (size_t first = 0; first < rows; first += full_group) {
     const size_t group = HWY_MIN(full_group, rows - first);
 #pragma GCC unroll 1
@@ -142,34 +163,34 @@ HWY_NOINLINE void long_rows(D d, const In* input, Out* out, size_t length, size_
     for (size_t k = 0; k < group; ++k) {
       const In* next_input = input + HWY_MIN(first + group + k, rows - 1) * length;
       const Out* next_out = out + (first + k) * length;
-      const auto sums = exponentiate(d, lines + k * pitch, pitch, maxima[k], [&](size_t i) {
+      const auto sums = exponentiate(d, lines + k * pitch, pitch, maxima[k], form, [&](size_t i) {
         if (length > kMaxPrefetchedLength) return;
         __builtin_prefetch(next_input + i);
         __builtin_prefetch(next_out + i);
       });
-      scales[k] = hn::Div(constant(d, 1), hn::SumOfLanes(d, sums));
+      normalizers[k] = normalizer(d, hn::SumOfLanes(d, sums), form);
     }
 #pragma GCC unroll 1
     for (size_t k = 0; k < group; ++k) {
-      store_row(d, lines + k * pitch, scales[k], out + (first + k) * length, length);
+      store_row(d, lines + k * pitch, normalizers[k], out + (first + k) * length, length, form);
     }
   }
 }
 
 template <class In, class Out>
-void any_rows(const In* input, Out* out, size_t length, size_t rows) {
+void any_rows(const In* input, Out* out, size_t length, size_t rows, SoftmaxForm form) {
   using T = ComputeType<In>;
   const hn::ScalableTag<T> whole;
   const hn::CappedTag<T, 32 / sizeof(T)> narrow;  // fewer steps across lanes than in 512 bits
-  if (length <= hn::Lanes(narrow)) return short_rows(narrow, input, out, length, rows);
-  if (length <= hn::Lanes(whole)) return short_rows(whole, input, out, length, rows);
-  long_rows(whole, input, out, length, rows);
+  if (length <= hn::Lanes(narrow)) return short_rows(narrow, input, out, length, rows, form);
+  if (length <= hn::Lanes(whole)) return short_rows(whole, input, out, length, rows, form);
+  long_rows(whole, input, out, length, rows, form);
 }
 
 /// One strip of `width` columns. Line `k` holds, row after row, its `k`-th vector of columns.
 template <class D, class In, class Out>
 HWY_NOINLINE void column_strip(D d, const In* input, Out* out, const ColumnStrips& strips,
-                               size_t width, hn::TFromD<D>* lines, size_t pitch) {
+                               size_t width, hn::TFromD<D>* lines, size_t pitch, SoftmaxForm form) {
   constexpr size_t kLanes = hn::MaxLanes(D());
   const size_t length = strips.length;
   const size_t stride = strips.columns;
@@ -177,7 +198,7 @@ HWY_NOINLINE void column_strip(D d, const In* input, Out* out, const ColumnStrip
   const size_t left = width % kLanes;
   const size_t group = whole + (left != 0 ? 1 : 0);
   hn::Vec<D> maxima[ColumnStrips::kMaxWidth / kLanes];
-  hn::Vec<D> scales[ColumnStrips::kMaxWidth / kLanes];
+  hn::Vec<D> normalizers[ColumnStrips::kMaxWidth / kLanes];
 
   for (size_t k = 0; k < group; ++k) {
     maxima[k] = constant(d, -kInfinity);
@@ -197,8 +218,9 @@ HWY_NOINLINE void column_strip(D d, const In* input, Out* out, const ColumnStrip
 
 #pragma GCC unroll 1
   for (size_t k = 0; k < group; ++k) {
-    const auto sums = exponentiate(d, lines + k * pitch, length * kLanes, maxima[k], [](size_t) {});
-    scales[k] = hn::Div(constant(d, 1), sums);
+    const auto sums =
+        exponentiate(d, lines + k * pitch, length * kLanes, maxima[k], form, [](size_t) {});
+    normalizers[k] = normalizer(d, sums, form);
   }
 
   for (size_t row = 0; row < length; ++row) {
@@ -207,15 +229,16 @@ HWY_NOINLINE void column_strip(D d, const In* input, Out* out, const ColumnStrip
 #pragma GCC unroll 1
     for (size_t k = 0; k < group; ++k) {
       __builtin_prefetch(ahead + k * kLanes);
-      const auto result = hn::Mul(hn::Load(d, lines + k * pitch + row * kLanes), scales[k]);
+      const auto result =
+          finish(hn::Load(d, lines + k * pitch + row * kLanes), normalizers[k], form);
       store_first_elements(d, result, to + k * kLanes, k < whole ? kLanes : left);
     }
   }
 }
 
 template <class In, class Out>
-void any_columns(const In* input, Out* out, const ColumnStrips& strips, int64_t begin,
-                 int64_t end) {
+void any_columns(const In* input, Out* out, const ColumnStrips& strips, int64_t begin, int64_t end,
+                 SoftmaxForm form) {
   const hn::ScalableTag<ComputeType<In>> d;
   // One vector more than a line needs keeps lines of 2^n rows out of each other's cache sets.
   const size_t pitch = (strips.length + 1) * hn::Lanes(d);
@@ -227,20 +250,22 @@ void any_columns(const In* input, Out* out, const ColumnStrips& strips, int64_t 
     const int64_t column = strip % per_matrix * strips.width;
     const int64_t offset = strip / per_matrix * strips.length * strips.columns + column;
     const int64_t width = HWY_MIN(strips.width, strips.columns - column);
-    column_strip(d, input + offset, out + offset, strips, width, lines, pitch);
+    column_strip(d, input + offset, out + offset, strips, width, lines, pitch, form);
   }
 }
 
-void rows_loop(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end) {
+void rows_loop(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end,
+               SoftmaxForm form) {
   visit_operands(operands, [&](const auto* input, auto* out) {
-    any_rows(input + begin * length, out + begin * length, length, end - begin);
+    any_rows(input + begin * length, out + begin * length, length, end - begin, form);
   });
 }
 
 void columns_loop(const PackedOperands& operands, const ColumnStrips& strips, int64_t begin,
-                  int64_t end) {
-  visit_operands(
-      operands, [&](const auto* input, auto* out) { any_columns(input, out, strips, begin, end); });
+                  int64_t end, SoftmaxForm form) {
+  visit_operands(operands, [&](const auto* input, auto* out) {
+    any_columns(input, out, strips, begin, end, form);
+  });
 }
 
 }  // namespace
@@ -253,13 +278,14 @@ namespace opsmith::cpu {
 HWY_EXPORT(rows_loop);
 HWY_EXPORT(columns_loop);
 
-void softmax_rows(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end) {
-  HWY_DYNAMIC_DISPATCH(rows_loop)(operands, length, begin, end);
+void softmax_rows(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end,
+                  SoftmaxForm form) {
+  HWY_DYNAMIC_DISPATCH(rows_loop)(operands, length, begin, end, form);
 }
 
 void softmax_columns(const PackedOperands& operands, const ColumnStrips& strips, int64_t begin,
-                     int64_t end) {
-  HWY_DYNAMIC_DISPATCH(columns_loop)(operands, strips, begin, end);
+                     int64_t end, SoftmaxForm form) {
+  HWY_DYNAMIC_DISPATCH(columns_loop)(operands, strips, begin, end, form);
 }
 
 }  // namespace opsmith::cpu

@@ -1,12 +1,15 @@
-// The vector loops of softmax.
+// The vector loops of softmax and log_softmax.
 #pragma once
 
 #include <opsmith/kernels/cpu/support/packed_operands.h>
 
 namespace opsmith::cpu {
 
+enum class SoftmaxForm : uint8_t { Plain, Log };
+
 /// Normalises rows [begin, end) of operands with sizes [rows, length].
-void softmax_rows(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end);
+void softmax_rows(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end,
+                  SoftmaxForm form = SoftmaxForm::Plain);
 
 /// Operands with sizes [matrices, length, columns], cut into strips of neighbouring columns.
 struct ColumnStrips {
@@ -21,6 +24,6 @@ struct ColumnStrips {
 
 /// Normalises the columns of strips [begin, end). A column's result does not depend on the width.
 void softmax_columns(const PackedOperands& operands, const ColumnStrips& strips, int64_t begin,
-                     int64_t end);
+                     int64_t end, SoftmaxForm form);
 
 }  // namespace opsmith::cpu

@@ -16,9 +16,11 @@ struct PackedOperands {
 };
 
 /// An input of any other layout or dtype is first copied into `out`, which saves a temporary.
-inline PackedOperands pack_operands(const Tensor& out, const Tensor& input) {
+/// `format` is that of `out`.
+inline PackedOperands pack_operands(const Tensor& out, const Tensor& input,
+                                    MemoryFormat format = MemoryFormat::Contiguous) {
   const bool widens = is_half(input.dtype()) && out.dtype() == DType::Float32;
-  const bool readable = input.is_contiguous() && (input.dtype() == out.dtype() || widens);
+  const bool readable = input.is_contiguous(format) && (input.dtype() == out.dtype() || widens);
   if (!readable) cpu::copy(out, input);
   const Tensor& source = readable ? input : out;
   return {source.data(), out.mutable_data(), source.dtype(), out.dtype()};

@@ -1,22 +1,36 @@
 // Shape rules of the ops that rescale a tensor by its own statistics. As in PyTorch, their results
-// are contiguous.
+// are contiguous, except that group_norm and batch_norm keep channels-last.
 #include <opsmith/infer/checks.h>
+#include <opsmith/infer/rules/parameter.h>
 #include <opsmith/kernels.h>
 
 namespace opsmith::infer {
 namespace {
 
-constexpr DTypeSet kComputedInFloat32{DType::Float16, DType::BFloat16, DType::Float32};
-
 void check_parameter(const char* name, OptionalTensor parameter, IntList sizes,
                      const Tensor& input) {
   if (!parameter) return;
   check_sizes(name, *parameter, sizes);
-  if (kComputedInFloat32.contains(input.dtype())) {
-    check_dtype(name, *parameter, kComputedInFloat32);
-  } else {
-    check_same_dtype(name, *parameter, "input", input);
+  check_parameter_dtype(name, *parameter, "input", input);
+}
+
+void check_row_parameter(const char* name, OptionalTensor parameter, int64_t length,
+                         const Tensor& input) {
+  if (!parameter) return;
+  if (parameter->numel() != length) {
+    throw ValueError(name, " must have N = ", length, " elements, but has sizes ",
+                     parameter->sizes());
   }
+  check_parameter_dtype(name, *parameter, "input", input);
+}
+
+TensorSpec spec_of_images(const Tensor& input) {
+  constexpr auto kChannelsLast = MemoryFormat::ChannelsLast;
+  const TensorSpec packed = spec_like(input);
+  if (packed.strides.empty() || !is_dense(packed.sizes, packed.strides, kChannelsLast)) {
+    return {input.sizes(), input.dtype()};
+  }
+  return {input.sizes(), input.dtype(), dense_strides(input.sizes(), kChannelsLast)};
 }
 
 }  // namespace
@@ -38,6 +52,62 @@ TensorSpec layer_norm(const Tensor& input, IntList normalized_shape, OptionalTen
   check_parameter("weight", weight, normalized_shape, input);
   check_parameter("bias", bias, normalized_shape, input);
   return {sizes, input.dtype()};
+}
+
+TensorSpecs<3> native_layer_norm(const Tensor& input, OptionalTensor weight, OptionalTensor bias,
+                                 int64_t rows, int64_t length) {
+  int64_t numel = 0;
+  if (rows < 0 || length < 0 || __builtin_mul_overflow(rows, length, &numel) ||
+      numel != input.numel()) {
+    throw ValueError("input must hold M = ", rows, " rows of N = ", length,
+                     " elements, but has sizes ", input.sizes());
+  }
+  check_row_parameter("weight", weight, length, input);
+  check_row_parameter("bias", bias, length, input);
+  const TensorSpec statistic{{rows}, input.dtype()};
+  return {TensorSpec{input.sizes(), input.dtype()}, statistic, statistic};
+}
+
+TensorSpec rms_norm(const Tensor& input, IntList normalized_shape, OptionalTensor weight) {
+  return layer_norm(input, normalized_shape, weight, std::nullopt);
+}
+
+TensorSpec group_norm(const Tensor& input, int64_t num_groups, OptionalTensor weight,
+                      OptionalTensor bias) {
+  check_min_rank("input", input, 2);
+  const int64_t channels = input.size(1);
+  if (num_groups <= 0) throw ValueError("num_groups must be positive, but is ", num_groups);
+  if (channels % num_groups != 0) {
+    throw ValueError("num_groups must divide the ", channels, " channels of input ", input.sizes(),
+                     ", but is ", num_groups);
+  }
+  check_parameter("weight", weight, {channels}, input);
+  check_parameter("bias", bias, {channels}, input);
+  return spec_of_images(input);
+}
+
+TensorSpec batch_norm(const Tensor& input, OptionalTensor weight, OptionalTensor bias,
+                      OptionalTensor running_mean, OptionalTensor running_var, bool training) {
+  check_min_rank("input", input, 2);
+  const int64_t channels = input.size(1);
+  check_parameter("weight", weight, {channels}, input);
+  check_parameter("bias", bias, {channels}, input);
+  check_parameter("running_mean", running_mean, {channels}, input);
+  check_parameter("running_var", running_var, {channels}, input);
+  if (running_mean.has_value() != running_var.has_value()) {
+    throw ValueError("running_mean and running_var must be given together, but ",
+                     running_mean ? "running_var" : "running_mean", " is None");
+  }
+  if (!training && !running_mean) {
+    throw ValueError("running_mean and running_var must be given outside training, but are None");
+  }
+  // The unbiased variance of one value is 0/0, which would spoil running_var for good.
+  if (training && running_var && channels != 0 && input.numel() == channels) {
+    throw ValueError(
+        "input must have more than one value in each channel to update running_var, but has sizes ",
+        input.sizes());
+  }
+  return spec_of_images(input);
 }
 
 }  // namespace opsmith::infer
