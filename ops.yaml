@@ -2,7 +2,7 @@
 version: 1
 namespace: opsmith
 ops:
-  # ---- Create ----------------------------------------------------------------------------------
+  # ---- Create ------------------------------------------------------------------------------------
 
   - func: empty(int[] size, *, ScalarType? dtype=None, Device? device=None, MemoryFormat? memory_format=None) -> Tensor
     doc: A tensor whose values are whatever its memory held.
@@ -59,7 +59,75 @@ ops:
     infer: random(size, dtype)
     kernels: {cpu: randn()}
 
-  # ---- View and copy ---------------------------------------------------------------------------
+  # ---- Ranges and random numbers -----------------------------------------------------------------
+
+  - func: arange(Scalar end, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: The whole numbers from 0 up to but not including `end`.
+    autocast: none
+    dtypes: numeric
+    composite: arange(0, end, 1, dtype=dtype, device=device)
+
+  - func: arange.start(Scalar start, Scalar end, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: The numbers from `start` up to but not including `end`, 1 apart.
+    autocast: none
+    dtypes: numeric
+    composite: arange(start, end, 1, dtype=dtype, device=device)
+
+  - func: arange.start_step(Scalar start, Scalar end, Scalar step, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: The numbers `start + i * step` that come before `end`; an integer `dtype` truncates `start` and `step`.
+    autocast: none
+    dtypes: numeric
+    infer: arange(start, end, step, dtype)
+    kernels: {cpu: "arange(start, step)"}
+
+  - func: eye(int n, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: The identity matrix with `n` rows.
+    autocast: none
+    dtypes: all
+    composite: eye(n, n, dtype=dtype, device=device)
+
+  - func: eye.m(int n, int m, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: A matrix of `n` rows and `m` columns, with ones on its diagonal and zeros elsewhere.
+    autocast: none
+    dtypes: all
+    require: [n >= 0, m >= 0]
+    kernels: {any: eye}
+
+  - func: rand(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: Uniform samples from 0 up to but not including 1.
+    autocast: none
+    infer: random(size, dtype)
+    kernels: {cpu: rand()}
+
+  - func: randint(int high, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: Uniform whole numbers from 0 up to but not including `high`, as int64 by default.
+    autocast: none
+    dtypes: all
+    composite: randint(0, high, size, dtype=dtype, device=device)
+
+  - func: randint.low(int low, int high, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: Uniform whole numbers from `low` up to but not including `high`, as int64 by default.
+    autocast: none
+    dtypes: all
+    infer: randint(low, high, size, dtype)
+    kernels: {cpu: "randint(low, high)"}
+
+  - func: dropout(Tensor input, float p, bool train) -> Tensor
+    doc: If `train`, each element times 0 with probability `p` and else times `1 / (1 - p)`; if not, `input` itself.
+    autocast: none
+    inplace: true
+    require: 0 <= p <= 1
+    composite: >-
+      _dropout(input, rand(input.shape, device=input.device) >= p, 1 / (1 - p) if p < 1 else 0.0)
+      if train and p > 0 else input
+
+  - func: _dropout(Tensor input, Tensor keep, float scale) -> Tensor
+    doc: The part of `dropout` that follows the drawing of its mask.
+    autocast: none
+    inplace: false
+    pointwise: input * where(keep, scale, 0)
+
+  # ---- View and copy -----------------------------------------------------------------------------
 
   - func: to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
     doc: "`self` in another dtype, or `self` itself if nothing has to change and `copy` is false."
@@ -247,7 +315,65 @@ ops:
     dtypes: all
     kernels: {any: stack}
 
-  # ---- Arithmetic ------------------------------------------------------------------------------
+  # ---- Index -------------------------------------------------------------------------------------
+
+  - func: embedding(Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor
+    doc: The row of `weight` for each of `indices`; the other arguments do not change the result.
+    autocast: none
+    dtypes: all
+    infer: embedding(weight, indices)
+    kernels: {cpu: "embedding(weight, indices)"}
+
+  - func: index_select(Tensor self, int dim, Tensor index) -> Tensor
+    doc: The slices along `dim` that `index` lists.
+    autocast: none
+    dtypes: all
+    infer: index_select
+    kernels: {cpu: index_select}
+
+  - func: gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor
+    doc: For each element of `index`, the element of `self` at that position along `dim` and at the same place otherwise.
+    autocast: none
+    dtypes: all
+    infer: gather(self, dim, index)
+    kernels: {cpu: "gather(self, dim, index)"}
+
+  - func: repeat_interleave.Tensor(Tensor repeats, *, int? output_size=None) -> Tensor
+    doc: Each position `i`, `repeats[i]` times over; on `meta` it needs `output_size`.
+    autocast: none
+    dtypes: [int32, int64]
+    kernels: {any: repeat_positions}
+
+  - func: repeat_interleave.self_Tensor(Tensor self, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor
+    doc: Each slice along `dim`, or each element, as many times over as `repeats` says; on `meta` it needs `output_size`.
+    autocast: none
+    dtypes: all
+    kernels: {any: repeat_slices}
+
+  - func: repeat_interleave.self_int(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor
+    doc: Each slice along `dim`, or each element, `repeats` times over.
+    autocast: none
+    dtypes: all
+    require: repeats >= 0
+    kernels: {any: repeat_slices_evenly}
+
+  - func: tril(Tensor self, int diagonal=0) -> Tensor
+    doc: Each matrix, with zeros above the diagonal that lies `diagonal` places over the main one.
+    autocast: none
+    dtypes: all
+    inplace: true
+    infer: triangle(self)
+    kernels: {cpu: tril}
+
+  - func: triu(Tensor self, int diagonal=0) -> Tensor
+    doc: Each matrix, with zeros below the diagonal that lies `diagonal` places over the main one.
+    autocast: none
+    dtypes: all
+    inplace: true
+    infer: triangle(self)
+    kernels: {cpu: triu}
+
+  # ---- Arithmetic --------------------------------------------------------------------------------
 
   - func: add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: "`self` plus `alpha` times `other`."
@@ -328,6 +454,10 @@ ops:
     doc: Each element divided by a number, rounded as `rounding_mode` says.
     <<: *div_rounded
 
+  - func: div.Scalar_Tensor_mode(Scalar self, Tensor other, *, str? rounding_mode) -> Tensor
+    doc: A number divided by each element, rounded as `rounding_mode` says.
+    <<: *div_rounded
+
   - func: floor_divide(Tensor self, Tensor other) -> Tensor
     doc: The quotient of each pair of elements, rounded down.
     autocast: none
@@ -342,6 +472,13 @@ ops:
     dtypes: numeric
     operator: //
     inplace: true
+    composite: div(self, other, rounding_mode="floor")
+
+  - func: floor_divide.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
+    doc: A number divided by each element, rounded down.
+    autocast: none
+    dtypes: numeric
+    operator: //
     composite: div(self, other, rounding_mode="floor")
 
   - func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
@@ -465,7 +602,7 @@ ops:
     doc: The same, with a weight for each element.
     <<: *lerp
 
-  # ---- Compare and choose ----------------------------------------------------------------------
+  # ---- Compare and choose ------------------------------------------------------------------------
 
   - func: eq.Tensor(Tensor self, Tensor other) -> Tensor
     doc: Whether each element equals its counterpart.
@@ -596,6 +733,10 @@ ops:
     doc: The bits that each element shares with a number.
     <<: *bitwise_and
 
+  - func: bitwise_and.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
+    doc: The bits that a number shares with each element.
+    <<: *bitwise_and
+
   - func: bitwise_or.Tensor(Tensor self, Tensor other) -> Tensor
     doc: The bits that either element has.
     <<: &bitwise_or
@@ -606,6 +747,10 @@ ops:
 
   - func: bitwise_or.Scalar(Tensor self, Scalar other) -> Tensor
     doc: The bits that each element or a number has.
+    <<: *bitwise_or
+
+  - func: bitwise_or.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
+    doc: The bits that a number or each element has.
     <<: *bitwise_or
 
   - func: bitwise_not(Tensor self) -> Tensor
@@ -676,7 +821,7 @@ ops:
     doc: One number where `condition` holds, and another elsewhere.
     <<: *where
 
-  # ---- Mathematical functions ------------------------------------------------------------------
+  # ---- Mathematical functions --------------------------------------------------------------------
 
   - func: exp(Tensor self) -> Tensor
     doc: The exponential of each element.
@@ -798,7 +943,7 @@ ops:
     dtypes: all
     pointwise: erfinv(self)
 
-  # ---- Activations -----------------------------------------------------------------------------
+  # ---- Activations -------------------------------------------------------------------------------
 
   - func: sigmoid(Tensor self) -> Tensor
     doc: The logistic function, `1 / (1 + exp(-x))`.
@@ -860,7 +1005,7 @@ ops:
     autocast: set_dtype
     composite: softmax(self, self.position(dim), dtype)
 
-  # ---- Reduce ----------------------------------------------------------------------------------
+  # ---- Reduce ------------------------------------------------------------------------------------
 
   - func: sum(Tensor self, *, ScalarType? dtype=None) -> Tensor
     doc: The sum of all elements. Integers and bools sum to int64.
@@ -1051,7 +1196,83 @@ ops:
       shift: where(isinf(peak), 0, peak)
     reduce: log(sum(exp(self - shift))) + amax(shift)
 
-  # ---- Norms and distances ---------------------------------------------------------------------
+  # ---- Running totals ----------------------------------------------------------------------------
+
+  - func: cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+    doc: The running sums along `dim`. Integers and bools sum to int64.
+    <<: &running_total
+      autocast: set_dtype
+      dtypes: all
+      inplace: true
+    infer: scan
+    kernels: {cpu: "cumsum(self, dim)"}
+
+  - func: cumsum.dimname(Tensor self, Dimname dim, *, ScalarType? dtype=None) -> Tensor
+    doc: The running sums along a named dimension.
+    <<: *running_total
+    composite: cumsum(self, self.position(dim), dtype=dtype)
+
+  - func: cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+    doc: The running products along `dim`. Integers and bools multiply to int64.
+    <<: *running_total
+    infer: scan
+    kernels: {cpu: "cumprod(self, dim)"}
+
+  - func: cumprod.dimname(Tensor self, Dimname dim, *, ScalarType? dtype=None) -> Tensor
+    doc: The running products along a named dimension.
+    <<: *running_total
+    composite: cumprod(self, self.position(dim), dtype=dtype)
+
+  # ---- Rank and sort -----------------------------------------------------------------------------
+
+  - func: argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
+    doc: The index of the first NaN or else the first maximum, along `dim` or in the flattened tensor.
+    autocast: none
+    dtypes: numeric
+    infer: extreme_index
+    kernels: {cpu: "argmax(self, dim)"}
+
+  - func: argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
+    doc: The index of the first NaN or else the first minimum, along `dim` or in the flattened tensor.
+    autocast: none
+    dtypes: numeric
+    infer: extreme_index
+    kernels: {cpu: "argmin(self, dim)"}
+
+  - func: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+    doc: The first NaN or else the first maximum along `dim`, and its index.
+    autocast: none
+    dtypes: all
+    infer: extreme_with_index
+    kernels: {cpu: "max_with_index(self, dim)"}
+
+  - func: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+    doc: The first NaN or else the first minimum along `dim`, and its index.
+    autocast: none
+    dtypes: all
+    infer: extreme_with_index
+    kernels: {cpu: "min_with_index(self, dim)"}
+
+  - func: sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)
+    doc: The elements in order along `dim`, and their indices. Ties keep their order; NaN is largest.
+    <<: &sort
+      autocast: none
+      dtypes: all
+      infer: sort(self, dim)
+      kernels: {cpu: "sort(self, dim, descending)"}
+
+  - func: sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)
+    doc: The same as `sort`, which is stable whatever `stable` says.
+    <<: *sort
+
+  - func: topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
+    doc: The first `k` results of `sort`, descending if `largest`. They are in order whatever `sorted` says.
+    autocast: none
+    dtypes: numeric
+    infer: topk(self, k, dim)
+    kernels: {cpu: "topk(self, dim, largest)"}
+
+  # ---- Norms and distances -----------------------------------------------------------------------
 
   - func: norm.Scalar(Tensor self, Scalar p=2) -> Tensor
     doc: The `p`-norm of all elements.
@@ -1120,13 +1341,12 @@ ops:
     require: eps >= 0
     reduce: sum(x1 * x2) / (maximum(sqrt(sum(x1 ** 2)), eps) * maximum(sqrt(sum(x2 ** 2)), eps))
 
-  # ---- Matrix products -------------------------------------------------------------------------
+  # ---- Matrix products ---------------------------------------------------------------------------
 
   - func: mm(Tensor self, Tensor mat2) -> Tensor
     doc: The product of two matrices.
     autocast: fp16
     dtypes: numeric
-    operator: "@"
     infer: mm
     kernels: {cpu: mm}
 
@@ -1145,7 +1365,294 @@ ops:
     infer: linear
     kernels: {cpu: linear}
 
-  # ---- Normalisation ---------------------------------------------------------------------------
+  # ---- Products of vectors, batches and tensors --------------------------------------------------
+
+  - func: matmul(Tensor self, Tensor other) -> Tensor
+    doc: The products of the last two dimensions, with the others broadcast. A vector counts as a row on the left and a column on the right.
+    autocast: fp16
+    dtypes: numeric
+    operator: "@"
+    infer: matmul
+    kernels: {cpu: matmul}
+
+  - func: dot(Tensor self, Tensor tensor) -> Tensor
+    doc: The sum of the products of two vectors' elements.
+    autocast: promote
+    dtypes: numeric
+    infer: dot
+    kernels: {cpu: dot}
+
+  - func: mv(Tensor self, Tensor vec) -> Tensor
+    doc: The product of a matrix and a vector.
+    autocast: fp16
+    dtypes: numeric
+    infer: mv
+    kernels: {cpu: matmul}
+
+  - func: addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+    doc: "`beta * self + alpha * (mat @ vec)`. If `beta` is 0, `self` is not read."
+    autocast: fp16
+    dtypes: numeric
+    inplace: true
+    infer: addmv
+    kernels: {cpu: addmv}
+
+  - func: addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+    doc: "`beta * self`, plus `alpha` times the outer product of two vectors. If `beta` is 0, `self` is not read."
+    autocast: fp16
+    dtypes: all
+    inplace: true
+    require: [vec1.ndim == 1, vec2.ndim == 1]
+    composite: _addr(expand(self, vec1.shape + vec2.shape), unsqueeze(vec1, 1), vec2, beta, alpha)
+
+  - func: _addr(Tensor self, Tensor column, Tensor row, Scalar beta=1, Scalar alpha=1) -> Tensor
+    doc: The part of `addr` that follows the reshaping of its arguments.
+    autocast: none
+    dtypes: all
+    inplace: false
+    pointwise: alpha * column * row if beta == 0 else beta * self + alpha * column * row
+
+  - func: bmm(Tensor self, Tensor mat2) -> Tensor
+    doc: The products of two batches of matrices.
+    autocast: fp16
+    dtypes: numeric
+    infer: bmm
+    kernels: {cpu: matmul}
+
+  - func: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+    doc: "`beta * self + alpha * bmm(batch1, batch2)`. If `beta` is 0, `self` is not read."
+    autocast: fp16
+    dtypes: numeric
+    inplace: true
+    infer: baddbmm
+    kernels: {cpu: baddbmm}
+
+  - func: addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+    doc: "`beta * self`, plus `alpha` times the sum of the batches' products. If `beta` is 0, `self` is not read."
+    autocast: fp16
+    dtypes: numeric
+    inplace: true
+    infer: addbmm
+    kernels: {cpu: addbmm}
+
+  - func: chain_matmul(Tensor[] matrices) -> Tensor
+    doc: The product of several matrices, taken in the order that needs the fewest multiplications.
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: chain_matmul}
+
+  - func: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
+    doc: "`input1 @ weight[k] @ input2 + bias[k]` for each `k`, over the last dimension of the inputs."
+    autocast: promote
+    dtypes: numeric
+    kernels: {any: bilinear}
+
+  - func: tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor
+    doc: The products of all pairs of elements, summed over the paired dimensions.
+    autocast: promote
+    dtypes: numeric
+    kernels: {any: tensordot}
+
+  # ---- Linear algebra ----------------------------------------------------------------------------
+
+  - func: cross(Tensor self, Tensor other, int? dim=None) -> Tensor
+    doc: The cross products of vectors along `dim`, which defaults to the first dimension of size 3.
+    autocast: promote
+    dtypes: numeric
+    kernels: {any: cross}
+
+  - func: _determinant(Tensor a, Tensor b, Tensor c, Tensor d) -> Tensor
+    doc: The determinants of the matrices `[[a, b], [c, d]]`, of which `cross` is made.
+    autocast: none
+    dtypes: numeric
+    inplace: false
+    pointwise: a * d - b * c
+
+  - func: nuclear_norm(Tensor self, bool keepdim=False) -> Tensor
+    doc: The sums of the singular values of the matrices in the last two dimensions.
+    autocast: fp32
+    composite: nuclear_norm(self, [-2, -1], keepdim)
+
+  - func: nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False) -> Tensor
+    doc: The sums of the singular values of the matrices in the two dimensions `dim`.
+    autocast: fp32
+    folds_casts: true
+    infer: nuclear_norm
+    kernels: {cpu: "nuclear_norm(self, dim)"}
+
+  - func: cdist(Tensor x1, Tensor x2, float p=2.0, int? compute_mode=None) -> Tensor
+    doc: The `p`-norm distance from each row of `x1` to each row of `x2`. Every `compute_mode` takes the differences first.
+    autocast: fp32
+    require: [p >= 0, "compute_mode is None or compute_mode in (0, 1, 2)"]
+    infer: cdist(x1, x2)
+    kernels: {cpu: "cdist(x1, x2, p)"}
+
+  - func: pdist(Tensor self, float p=2.0) -> Tensor
+    doc: The `p`-norm distance from each row to each later row.
+    autocast: fp32
+    require: p >= 0
+    folds_casts: true
+    infer: pdist(self)
+    kernels: {cpu: pdist}
+
+  # ---- Convolutions ------------------------------------------------------------------------------
+
+  - func: convolution(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups) -> Tensor
+    doc: Slides the filters `weight` over a batch with 1 to 3 spatial dimensions, or applies the transpose of that map.
+    autocast: fp16
+    dtypes: numeric
+    infer: convolution
+    kernels: {cpu: convolution}
+
+  - func: conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] dilation=1, int groups=1) -> Tensor
+    doc: Slides the filters `weight` over a sequence, or a batch of them, and adds `bias`.
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv(1, input, weight, bias, stride, padding, dilation, False, [0], groups)"}
+
+  - func: conv1d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, str padding="valid", int[1] dilation=1, int groups=1) -> Tensor
+    doc: Pads nothing ("valid"), or enough to keep the size ("same").
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv_with_named_padding(1, input, weight, bias, stride, padding, dilation, groups)"}
+
+  - func: conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] dilation=1, int groups=1) -> Tensor
+    doc: Slides the filters `weight` over an image, or a batch of them, and adds `bias`.
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv(2, input, weight, bias, stride, padding, dilation, False, [0], groups)"}
+
+  - func: conv2d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, str padding="valid", int[2] dilation=1, int groups=1) -> Tensor
+    doc: Pads nothing ("valid"), or enough to keep the size ("same").
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv_with_named_padding(2, input, weight, bias, stride, padding, dilation, groups)"}
+
+  - func: conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] dilation=1, int groups=1) -> Tensor
+    doc: Slides the filters `weight` over a volume, or a batch of them, and adds `bias`.
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv(3, input, weight, bias, stride, padding, dilation, False, [0], groups)"}
+
+  - func: conv3d.padding(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, str padding="valid", int[3] dilation=1, int groups=1) -> Tensor
+    doc: Pads nothing ("valid"), or enough to keep the size ("same").
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv_with_named_padding(3, input, weight, bias, stride, padding, dilation, groups)"}
+
+  - func: conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor
+    doc: The transpose of `conv1d`, which spreads each element of `input` over a window of the result.
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv(1, input, weight, bias, stride, padding, dilation, True, output_padding, groups)"}
+
+  - func: conv_transpose2d.input(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor
+    doc: The transpose of `conv2d`, which spreads each element of `input` over a window of the result.
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv(2, input, weight, bias, stride, padding, dilation, True, output_padding, groups)"}
+
+  - func: conv_transpose3d.input(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor
+    doc: The transpose of `conv3d`, which spreads each element of `input` over a window of the result.
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: "conv(3, input, weight, bias, stride, padding, dilation, True, output_padding, groups)"}
+
+  - func: conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor
+    doc: "`conv1d` for `self` of sizes [time, batch, channels] and `weight` of sizes [taps, inputs, outputs]."
+    autocast: fp16
+    dtypes: numeric
+    kernels: {any: conv_tbc}
+
+  - func: _convolution.deprecated(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups, bool benchmark, bool deterministic, bool cudnn_enabled) -> Tensor
+    doc: "`convolution`. The last three arguments have no effect."
+    autocast: fp16
+    dtypes: numeric
+    composite: convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, groups)
+
+  - func: _convolution_nogroup(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding) -> Tensor
+    doc: "`convolution` with one group."
+    autocast: fp16
+    dtypes: numeric
+    composite: convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, 1)
+
+  - func: cudnn_convolution(Tensor self, Tensor weight, int[] padding, int[] stride, int[] dilation, int groups, bool benchmark, bool deterministic, bool allow_tf32=False) -> Tensor
+    doc: A `convolution` without a bias, on any back end. The flags have no effect.
+    autocast: fp16
+    dtypes: numeric
+    composite: convolution(self, weight, None, stride, padding, dilation, False, [0], groups)
+
+  - func: cudnn_convolution.bias(Tensor self, Tensor weight, Tensor? bias, int[] padding, int[] stride, int[] dilation, int groups, bool benchmark, bool deterministic) -> Tensor
+    doc: A `convolution`, on any back end. The flags have no effect.
+    autocast: fp16
+    dtypes: numeric
+    composite: convolution(self, weight, bias, stride, padding, dilation, False, [0], groups)
+
+  - func: cudnn_convolution_transpose(Tensor self, Tensor weight, int[] padding, int[] output_padding, int[] stride, int[] dilation, int groups, bool benchmark, bool deterministic, bool allow_tf32=False) -> Tensor
+    doc: A transposed `convolution` without a bias, on any back end. The flags have no effect.
+    autocast: fp16
+    dtypes: numeric
+    composite: convolution(self, weight, None, stride, padding, dilation, True, output_padding, groups)
+
+  - func: cudnn_convolution_transpose.bias(Tensor self, Tensor weight, Tensor? bias, int[] padding, int[] output_padding, int[] stride, int[] dilation, int groups, bool benchmark, bool deterministic) -> Tensor
+    doc: A transposed `convolution`, on any back end. The flags have no effect.
+    autocast: fp16
+    dtypes: numeric
+    composite: convolution(self, weight, bias, stride, padding, dilation, True, output_padding, groups)
+
+  # ---- Pooling -----------------------------------------------------------------------------------
+
+  - func: max_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, int[1] dilation=1, bool ceil_mode=False) -> Tensor
+    doc: The largest element in each window of a sequence, or NaN if the window holds one.
+    autocast: none
+    dtypes: numeric
+    infer: max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode)
+    kernels: {cpu: "max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode)"}
+
+  - func: max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> Tensor
+    doc: The largest element in each window of an image, or NaN if the window holds one.
+    autocast: none
+    dtypes: numeric
+    infer: max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode)
+    kernels: {cpu: "max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode)"}
+
+  - func: avg_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor
+    doc: The mean of each window of a sequence. Integers round towards zero.
+    autocast: none
+    dtypes: [floating, int64]
+    infer: avg_pool(1, self, kernel_size, stride, padding, ceil_mode)
+    kernels: {cpu: "avg_pool(1, self, kernel_size, stride, padding, ceil_mode, count_include_pad)"}
+
+  - func: avg_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+    doc: The mean of each window of an image. Integers round towards zero.
+    autocast: none
+    dtypes: [floating, int64]
+    infer: avg_pool(2, self, kernel_size, stride, padding, ceil_mode, divisor_override)
+    kernels: {cpu: "avg_pool(2, self, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)"}
+
+  - func: adaptive_avg_pool2d(Tensor self, int[2] output_size) -> Tensor
+    doc: The means of as many evenly spread windows of an image as `output_size` asks for.
+    autocast: none
+    let:
+      is_global: self.ndim in (3, 4) and self.numel > 0 and len(output_size) == 2 and output_size[0] == 1 and output_size[1] == 1
+    composite: mean(self, [-2, -1], True) if is_global else _adaptive_avg_pool2d(self, output_size)
+
+  - func: _adaptive_avg_pool2d(Tensor self, int[2] output_size) -> Tensor
+    doc: The kernel of `adaptive_avg_pool2d`.
+    autocast: none
+    infer: adaptive_avg_pool(2, self, output_size)
+    kernels: {cpu: "adaptive_avg_pool(2, self, output_size)"}
+
+  # ---- Attention ---------------------------------------------------------------------------------
+
+  - func: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor
+    doc: For each query, the mean of the values, weighted by the softmax of its scaled products with the keys. A query whose keys are all masked gives zeros.
+    autocast: fp16
+    require: 0 <= dropout_p <= 1
+    infer: attention(query, key, value, attn_mask, is_causal, enable_gqa)
+    kernels: {cpu: attention}
+
+  # ---- Normalisation -----------------------------------------------------------------------------
 
   - func: layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor
     doc: Brings the last dimensions to mean 0 and variance 1, then scales by `weight` and adds `bias`.
@@ -1154,7 +1661,61 @@ ops:
     infer: layer_norm(input, normalized_shape, weight, bias)
     kernels: {cpu: "layer_norm(input, normalized_shape, weight, bias, eps)"}
 
-  # ---- Losses ----------------------------------------------------------------------------------
+  - func: log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
+    doc: The logarithm of the softmax along `dim`, which stays finite where the softmax rounds to 0.
+    autocast: set_dtype
+    infer: softmax
+    kernels: {cpu: "log_softmax(self, dim)"}
+
+  - func: log_softmax.Dimname(Tensor self, Dimname dim, *, ScalarType? dtype=None) -> Tensor
+    doc: The logarithm of the softmax along a named dimension.
+    autocast: set_dtype
+    composite: log_softmax(self, self.position(dim), dtype)
+
+  - func: native_layer_norm.rows(Tensor input, Tensor? weight, Tensor? bias, int M, int N, float eps) -> (Tensor, Tensor, Tensor)
+    doc: The layer norm of `input` read as `M` rows of `N`, with each row's mean and reciprocal standard deviation.
+    autocast: fp32
+    folds_casts: true
+    infer: native_layer_norm(input, weight, bias, M, N)
+    kernels: {cpu: "native_layer_norm(input, weight, bias, N, eps)"}
+
+  - func: rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor
+    doc: Divides the last dimensions by their root mean square, then scales by `weight`. `eps` defaults to the precision of float32, or of float64 for float64.
+    autocast: fp32
+    folds_casts: true
+    infer: rms_norm(input, normalized_shape, weight)
+    kernels: {cpu: rms_norm}
+
+  - func: group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool cudnn_enabled=True) -> Tensor
+    doc: Brings each sample's groups of channels to mean 0 and variance 1, then scales and shifts each channel.
+    autocast: fp32
+    folds_casts: true
+    infer: group_norm(input, num_groups, weight, bias)
+    kernels: {cpu: "group_norm(input, num_groups, weight, bias, eps)"}
+
+  - func: batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, bool training, float momentum, float eps, bool cudnn_enabled) -> Tensor
+    doc: Normalises each channel by the running statistics or, in training, by the batch's own, toward which it moves them by `momentum`.
+    autocast: none
+    infer: batch_norm(input, weight, bias, running_mean, running_var, training)
+    kernels: {cpu: "batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)"}
+
+  - func: renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor
+    doc: Scales down each slice along `dim` whose `p`-norm exceeds `maxnorm`.
+    autocast: fp32
+    require:
+      - self.is_floating
+      - self.ndim >= 2
+      - p > 0
+      - maxnorm >= 0
+    # The slices that need it most are those whose powers would overflow float32.
+    let:
+      sizes: "[self.size(dim)] + [1] * (self.ndim - 1 - dim % self.ndim)"
+      norms: norm(flatten(transpose(self, 0, dim), 1), p, [1], dtype=float64)
+      factors: where(norms > maxnorm, maxnorm / (norms + 1e-7), 1.0)
+      scaled: view(self, self.shape) * view(to(factors, self.compute_dtype), sizes)
+    composite: contiguous(to(scaled, self.dtype))
+
+  # ---- Losses ------------------------------------------------------------------------------------
 
   - func: mse_loss(Tensor self, Tensor target, int reduction=1) -> Tensor
     doc: The squared differences.
@@ -1267,3 +1828,50 @@ ops:
     let:
       loss: (target - 1) * maximum(log1p(-self), -100) - target * maximum(log(self), -100)
     pointwise: loss if weight is None else weight * loss
+
+  - func: nll_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100) -> Tensor
+    doc: Minus the log-probability of each row's `target` class, times that class's `weight`. The mean divides by the sum of those weights.
+    autocast: fp32
+    folds_casts: true
+    infer: nll_loss(self, target, weight, reduction)
+    kernels: {cpu: nll_loss}
+
+  - func: nll_loss2d(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100) -> Tensor
+    doc: The `nll_loss` of each pixel of a batch of images.
+    autocast: fp32
+    folds_casts: true
+    infer: nll_loss2d(self, target, weight, reduction)
+    kernels: {cpu: nll_loss}
+
+  - func: _nll_loss_nd(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100) -> Tensor
+    doc: The `nll_loss` at any rank, with the classes in dimension 1.
+    autocast: fp32
+    folds_casts: true
+    infer: nll_loss_nd(self, target, weight, reduction)
+    kernels: {cpu: nll_loss}
+
+  - func: cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100, float label_smoothing=0.0) -> Tensor
+    doc: The cross entropy between the logits `self` and `target`, which holds class indices or class probabilities.
+    autocast: fp32
+    require: 0 <= label_smoothing <= 1
+    kernels: {any: cross_entropy_loss}
+
+  - func: _cross_entropy(Tensor log_probs, Tensor target, Tensor weight, float scale, float base, int dim) -> Tensor
+    doc: The cross entropies along `dim` with the probabilities `target * scale + base`. A class of probability 0 adds nothing.
+    autocast: none
+    let: {q: target * scale + base}
+    reduce: sum(where((q == 0) & isinf(log_probs), 0, -q * log_probs * weight))
+
+  - func: multi_margin_loss(Tensor self, Tensor target, Scalar p=1, Scalar margin=1, Tensor? weight=None, int reduction=1) -> Tensor
+    doc: By how much each row's `target` class fails to beat the others by `margin`, to the power `p`, over the number of classes.
+    autocast: fp32
+    folds_casts: true
+    infer: multi_margin_loss(self, target, p, weight, reduction)
+    kernels: {cpu: multi_margin_loss}
+
+  - func: multilabel_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor
+    doc: By how much the classes that `target` lists before its first -1 fail to beat the others by 1, over the number of classes.
+    autocast: fp32
+    folds_casts: true
+    infer: multilabel_margin_loss
+    kernels: {cpu: multilabel_margin_loss}

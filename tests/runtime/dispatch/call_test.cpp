@@ -204,6 +204,15 @@ TEST(Spelling, PicksTheOverloadThatPyTorchWould) {
   EXPECT_OVERLOAD(x * 0, "mul.Scalar");
   EXPECT_OVERLOAD(1 - x, "sub.Scalar_Tensor");
   EXPECT_OVERLOAD(-x, "neg");
+  EXPECT_OVERLOAD(x == x, "eq.Tensor");
+  EXPECT_OVERLOAD(0 < x, "gt.Scalar");
+  EXPECT_OVERLOAD(var(x, 1), "var.dim");
+  EXPECT_OVERLOAD(var(x, false), "var");
+  EXPECT_OVERLOAD(max(x, 0), "max.dim");
+
+  const Tensor line = counting({1, 1, 3});
+  EXPECT_OVERLOAD(conv1d(line, line, std::nullopt, 1, 0), "conv1d");
+  EXPECT_OVERLOAD(conv1d(line, line, std::nullopt, 1, "same"), "conv1d.padding");
 }
 
 TEST(Spelling, BindsOnlyABoolToABool) {
