@@ -42,16 +42,18 @@ Tensor from_probabilities(const Tensor& self, const Tensor& target, OptionalTens
     infer::check_dtype("weight", *weight, kFloatingDTypes);
     dtype = promote_types(dtype, weight->dtype());
   }
-  const Tensor losses = cross_entropies(log_probabilities(self, dtype), target.rename({}), weight,
-                                        1 - smoothing, smoothing);
+  const Tensor log_probs = log_probabilities(self, dtype);
+  const Tensor losses =
+      cross_entropies(log_probs, target.rename({}), weight, 1 - smoothing, smoothing);
   if (reduction == LossReduction::None) return losses.to(dtype);
-  return (reduction == LossReduction::Mean ? opsmith::mean(losses) : opsmith::sum(losses))
-      .to(dtype);
+  if (reduction == LossReduction::Sum) return opsmith::sum(losses).to(dtype);
+  // As in PyTorch, the mean is NaN without classes, as it is without samples.
+  return opsmith::mean(self.numel() == 0 ? log_probs : losses).to(dtype);
 }
 
 Tensor smoothed_nll_loss(const Tensor& log_probs, const Tensor& target, OptionalTensor weight,
                          LossReduction reduction, int64_t ignore_index, double smoothing) {
-  const Tensor own = opsmith::nll_loss_nd(log_probs, target, weight, kUnreduced, ignore_index);
+  const Tensor own = opsmith::_nll_loss_nd(log_probs, target, weight, kUnreduced, ignore_index);
   const Tensor zero = opsmith::zeros({}, log_probs.dtype(), log_probs.device());
   Tensor losses = cross_entropies(log_probs, zero, weight, 0, smoothing);
   if (smoothing < 1) losses = opsmith::add(losses, own, 1 - smoothing);
@@ -63,7 +65,7 @@ Tensor smoothed_nll_loss(const Tensor& log_probs, const Tensor& target, Optional
   // Where every log-probability is -1, the summed loss is the weight of the samples that count.
   const Tensor minus_ones = opsmith::expand(opsmith::sub(zero, 1), log_probs.sizes());
   const Tensor total_weight =
-      opsmith::nll_loss_nd(minus_ones, target, weight, kSummed, ignore_index);
+      opsmith::_nll_loss_nd(minus_ones, target, weight, kSummed, ignore_index);
   return opsmith::div(opsmith::sum(losses), total_weight);
 }
 
@@ -78,7 +80,7 @@ Tensor cross_entropy_loss(const Tensor& self, const Tensor& target, OptionalTens
   const DType dtype = infer::nll_loss_nd(self, target, weight, reduction).dtype;
   const Tensor log_probs = log_probabilities(self, dtype);
   if (label_smoothing == 0) {
-    return opsmith::nll_loss_nd(log_probs, target, weight, reduction, ignore_index).to(dtype);
+    return opsmith::_nll_loss_nd(log_probs, target, weight, reduction, ignore_index).to(dtype);
   }
   return smoothed_nll_loss(log_probs, target, weight, kind, ignore_index, label_smoothing)
       .to(dtype);

@@ -27,7 +27,7 @@ def class_weights(classes, dtype):
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize(
     ("name", "sizes"),
-    [("nll_loss", (5000, 7)), ("nll_loss2d", (3, 7, 23, 19)), ("nll_loss_nd", (9, 7, 2, 5, 11))],
+    [("nll_loss", (5000, 7)), ("nll_loss2d", (3, 7, 23, 19)), ("_nll_loss_nd", (9, 7, 2, 5, 11))],
 )
 def test_nll_loss_over_many_blocks_of_strided_samples(name, sizes, dtype):
     x, weight = -noise(*sizes, dtype=dtype).abs(), class_weights(7, dtype)
@@ -82,6 +82,12 @@ def test_cross_entropy_ignores_a_masked_class_of_probability_zero():
     target = torch.tensor([[0.5, 0.5, 0], [0.5, 0, 0.5]])
     losses = run("cross_entropy_loss", x, target, None, NONE)
     assert losses.tolist() == pytest.approx([math.log(2), math.inf])
+
+
+def test_cross_entropy_without_classes_has_no_mean():
+    x = torch.empty(3, 0)
+    assert run("cross_entropy_loss", x, x, None, NONE).tolist() == [0, 0, 0]
+    assert run("cross_entropy_loss", x, x, None, MEAN).isnan()
 
 
 def test_cross_entropy_gives_no_names():

@@ -82,10 +82,12 @@ void multi_margin_loss(const Tensor& out, const Tensor& self, const Tensor& targ
     const int64_t label = labels[sample];
     const double own = scores[label];
     scores[label] = scores[classes - 1];  // which leaves the other classes in front
-    const double loss = sum_terms(0, classes - 1, [=](int64_t i) {
-      const double excess = hinge(scores[i] - own + lead);
-      return squares ? excess * excess : excess;
-    });
+    // In a loop of its own the hinge compiles to a mask, and not to a branch on random data.
+    for (int64_t i = 0; i < classes - 1; ++i) {
+      scores[i] = hinge(scores[i] - own + lead);
+    }
+    const double loss = sum_terms(
+        0, classes - 1, [=](int64_t i) { return squares ? scores[i] * scores[i] : scores[i]; });
     return loss * weights.value_or(label, 1);
   });
 }
