@@ -1,0 +1,112 @@
+"""PyTorch's answer to a test case: from the same op, or from its modern equivalent."""
+
+import torch
+import torch.nn.functional as F
+from opsmith._codegen.signature import Base
+
+from .cases import DIMENSION_NAMES
+from .compare import assert_agrees, assert_same_kind, widen
+from .exchange import describe, map_tensors, map_values, tensors_in, to_torch
+
+aten = torch.ops.aten
+
+
+def _convolution(transposed):
+    def run(weight, stride, padding, dilation, bias=None, output_padding=(0,), groups=1, **rest):
+        x = rest["input"] if "input" in rest else rest["self"]
+        is_transposed = rest.get("transposed", transposed)
+        return aten.convolution(
+            x, weight, bias, stride, padding, dilation, is_transposed, output_padding, groups
+        )
+
+    return run
+
+
+def _layer_norm_of_rows(input, weight, bias, M, N, eps):  # noqa: N803
+    rows = input.reshape(M, N)
+    variance, mean = torch.var_mean(rows.double(), 1, correction=0)
+    statistics = (mean.to(input.dtype), (variance + eps).rsqrt().to(input.dtype))
+    return F.layer_norm(rows, [N], weight, bias, eps).view(input.shape), *statistics
+
+
+def _margin_ranking_loss(**arguments):
+    unwrapped = map_tensors(lambda t: t.short() if t.dtype == torch.uint8 else t, arguments)
+    return aten.margin_ranking_loss(**unwrapped)
+
+
+# For the signatures that today's PyTorch lacks, has only for CUDA, or gets wrong. A key is the name
+# of an op or of one overload. Those with a Dimname need no entry: a position does the same.
+EQUIVALENTS = {
+    "_cat": torch.cat,
+    "_convolution": _convolution(transposed=False),
+    "_convolution_nogroup": _convolution(transposed=False),
+    "cudnn_convolution": _convolution(transposed=False),
+    "cudnn_convolution_transpose": _convolution(transposed=True),
+    "frobenius_norm": lambda self, **options: aten.linalg_vector_norm(self, 2, **options),
+    "margin_ranking_loss": _margin_ranking_loss,
+    "native_layer_norm.rows": _layer_norm_of_rows,
+}
+
+
+def check_against_pytorch(case, arguments, backend="cpu"):
+    """Returns False if PyTorch has no answer to compare with."""
+    expected = reference_in_any_dtype(case, arguments)
+    if expected is None:
+        return False
+    placed = case.place(arguments, backend)
+    try:
+        actual = with_changed_arguments(case, case.run(placed), placed)
+        if backend == "meta" or case.is_random or case.is_uninitialized:
+            assert_same_kind(map_tensors(_blank_copy, actual), expected)
+        else:
+            exact = map_values(widen, arguments)
+            assert_agrees(to_torch(actual), expected, lambda: reference(case, exact))
+    except Exception as error:
+        error.add_note(f"in {case.overload} of {describe(arguments)}")
+        raise
+    return True
+
+
+def reference(case, arguments):
+    """The results, followed by the arguments that the op changes."""
+    signature = case.entry.signature
+    arguments = map_tensors(torch.clone, arguments)
+    for argument in signature.arguments:
+        if argument.type.base is Base.DIMNAME:
+            arguments[argument.name] = map_values(DIMENSION_NAMES.index, arguments[argument.name])
+    function = EQUIVALENTS.get(case.overload) or EQUIVALENTS.get(case.name)
+    result = function(**arguments) if function else _call_aten(signature, arguments)
+    return with_changed_arguments(case, result, arguments)
+
+
+def reference_in_any_dtype(case, arguments):
+    """The same, or None if PyTorch refuses. A 16-bit kernel that it lacks is run in float32."""
+    try:
+        return reference(case, arguments)
+    except (RuntimeError, IndexError, ValueError):
+        low = {tensor.dtype for tensor in tensors_in(arguments)} & {torch.float16, torch.bfloat16}
+        if len(low) != 1:
+            return None
+    widened = map_tensors(lambda t: t.float() if t.dtype in low else t, arguments)
+    result = reference_in_any_dtype(case, widened)
+    return map_tensors(lambda t: t.to(*low) if t.dtype == torch.float32 else t, result)
+
+
+def with_changed_arguments(case, result, arguments):
+    changed = [arguments.get(a.name) for a in case.entry.signature.arguments if a.mutated]
+    return tensors_in([result, changed]) if changed else result
+
+
+def _call_aten(signature, arguments):
+    op = getattr(aten, signature.name)
+    overload = signature.overload or "default"
+    names = [argument.name for argument in signature.arguments]
+    if overload in op.overloads() and arguments.keys() <= set(names):
+        return getattr(op, overload)(**arguments)
+    # Another overload takes these values: one with a position for a name, a tensor for a number,
+    # or an added dtype.
+    return op(**arguments)
+
+
+def _blank_copy(tensor):
+    return torch.empty(tensor.shape, dtype=getattr(torch, tensor.dtype.name))
