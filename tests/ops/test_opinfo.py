@@ -1,5 +1,7 @@
 """Our ops on the samples and error inputs of PyTorch's OpInfo database; see docs/pytorch.md."""
 
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -10,7 +12,8 @@ from .support.compare import assert_agrees, assert_same_kind, widen
 from .support.differences import DIFFERENCES, PYTHON_ONLY_CHECKS
 from .support.exchange import REFUSALS, UnsupportedTypeError, tensors_in, to_opsmith, to_torch
 from .support.opinfos import ORACLES
-from .support.schema import mutates, overloads_of
+from .support.reference import EQUIVALENTS
+from .support.schema import NAMES, mutates, overloads_of
 from .support.tally import TALLY
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch's, about its own samples
@@ -40,6 +43,20 @@ def test_error_inputs_are_refused(oracle):
         else:
             check_python_error(min(oracle.names), sample)
     check_all(oracle, "error inputs", calls)
+
+
+def test_every_op_is_checked_by_an_opinfo_or_against_its_equivalent():
+    by_opinfo = {name for oracle in ORACLES for name in oracle.names}
+    by_equivalent = {overload.partition(".")[0] for overload in EQUIVALENTS}
+    # ATen has these, and test_backends.py compares with them.
+    without_opinfo = {"conv_tbc", "convolution", "copy_", "rand"}
+    assert NAMES - by_opinfo - by_equivalent == without_opinfo
+
+
+def test_the_manual_lists_every_difference_that_excuses_a_sample():
+    manual = (Path(__file__).parents[2] / "docs/pytorch.md").read_text()
+    names = [PYTHON_ONLY_CHECKS, *(difference.name for difference in DIFFERENCES)]
+    assert [name for name in names if f"| {name} |" not in manual] == []
 
 
 def check_python_error(name, sample):
@@ -101,18 +118,19 @@ def compare(call, theirs, ours, tolerances):
     assert not isinstance(ours, Exception), f"PyTorch accepts it, but we say: {ours!r}"
     if is_unpredictable(call):
         assert_same_kind(ours, theirs)
-    elif call.name == "topk":
-        compare_topk(call, theirs, ours)
+    elif call.name in ("topk", "sort") and not call["stable"]:
+        compare_unstable(call, theirs, ours)
     else:
         assert_agrees(ours, theirs, lambda: run_in_torch(call.map(widen)), tolerances)
 
 
-def compare_topk(call, theirs, ours):
-    """Either library may choose any of several equal elements, and any order if not `sorted`."""
+def compare_unstable(call, theirs, ours):
+    """Equal elements may come in any order, and so may all those of a topk that is not `sorted`."""
     assert_same_kind(ours, theirs)
     (values, indices), dim = ours, call["dim"]
-    assert torch.equal(call["self"].gather(dim, indices), values), "the indices are not the values'"
-    if not call["sorted"]:
+    assert torch.equal(call["self"].gather(dim, indices), values), "an index is not its value's"
+    assert indices.ndim == 0 or indices.sort(dim).values.diff(dim=dim).all(), "an index is repeated"
+    if call["sorted"] is False:
         values, theirs = values.sort(dim).values, theirs[0].sort(dim)
     assert torch.equal(values, theirs[0]), "the values differ"
 

@@ -35,7 +35,17 @@ PYTHON_ONLY_CHECKS = "No checks of `torch.nn.functional`"
 DIFFERENCES = [
     Difference("`out` may overlap", _only_torch_refuses("refer to a single memory location")),
     Difference(
+        "`out` may have another dtype", _only_torch_refuses("Expected out tensor to have dtype")
+    ),
+    Difference(
+        "Integers are scaled by integers", _only_we_refuse("(alpha|beta) must be an integer")
+    ),
+    Difference("`batch_norm` needs channels", _only_we_refuse("at least 2-d", "batch_norm")),
+    Difference(
+        "`group_norm` may be empty", _only_torch_refuses("greater than 0, got 0", "group_norm")
+    ),
+    Difference(
         "Losses of integers do not wrap",
-        lambda call, *_: call.name.endswith("_loss") and call.args[0].dtype == torch.uint8,
+        lambda call, *_: call.name == "margin_ranking_loss" and call.args[0].dtype == torch.uint8,
     ),
 ]

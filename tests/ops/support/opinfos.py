@@ -27,7 +27,8 @@ _REACHES = {
     "cross_entropy": ("cross_entropy_loss",),
     "fill": ("fill_",),
     "multi_dot": ("chain_matmul",),
-    "nll_loss": ("nll_loss", "nll_loss2d"),
+    "native_layer_norm": (),  # ours is an older signature
+    "nll_loss": ("nll_loss", "nll_loss2d", "nll_loss_nd"),
     "norm": ("norm", "frobenius_norm", "nuclear_norm"),
     "smooth_l1_loss": ("smooth_l1_loss", "l1_loss"),  # with beta=0
     "true_divide": ("div",),
@@ -44,7 +45,7 @@ def _norm(x, p=2, dim=None, keepdim=False):
 
 
 def _without_indices(pool):
-    return lambda *args, return_indices=False, **kwargs: pool(*args, **kwargs)
+    return lambda *args, **kwargs: pool(*args, **kwargs | {"return_indices": False})
 
 
 # What to call in place of a Python function that answers by itself or uses a newer op.
