@@ -168,18 +168,23 @@ void measure_later_pairs(const Tensor& out, const MatrixBatch& matrix, double p)
   });
 }
 
+/// The slices' sums are added one by one, which in float would drift if there were very many.
+bool needs_double(const Tensor& points) {
+  return points.dtype() == DType::Float64 || points.size(-1) > 128 * kSliceFeatures;
+}
+
 }  // namespace
 
 void cdist(const Tensor& out, const Tensor& x1, const Tensor& x2, double p) {
   const MatrixBatch left(x1, out.sizes().drop_last(2));
   const MatrixBatch right(x2, out.sizes().drop_last(2));
-  if (out.dtype() == DType::Float64) return measure_all_pairs<double>(out, left, right, p);
+  if (needs_double(x1)) return measure_all_pairs<double>(out, left, right, p);
   measure_all_pairs<float>(out, left, right, p);
 }
 
 void pdist(const Tensor& out, const Tensor& self, double p) {
   const MatrixBatch matrix(self, {});
-  if (out.dtype() == DType::Float64) return measure_later_pairs<double>(out, matrix, p);
+  if (needs_double(self)) return measure_later_pairs<double>(out, matrix, p);
   measure_later_pairs<float>(out, matrix, p);
 }
 
