@@ -28,7 +28,7 @@ _REACHES = {
     "fill": ("fill_",),
     "multi_dot": ("chain_matmul",),
     "native_layer_norm": (),  # ours is an older signature
-    "nll_loss": ("nll_loss", "nll_loss2d", "nll_loss_nd"),
+    "nll_loss": ("nll_loss", "nll_loss2d"),
     "norm": ("norm", "frobenius_norm", "nuclear_norm"),
     "smooth_l1_loss": ("smooth_l1_loss", "l1_loss"),  # with beta=0
     "true_divide": ("div",),

@@ -190,7 +190,6 @@ RECIPES = {
     # Losses
     "nll_loss": _reduced(_CLASSIFIED, _CLASSIFIED | _WEIGHTED),
     "nll_loss2d": _reduced(_PIXELS, _PIXELS | _WEIGHTED),
-    "nll_loss_nd": _reduced(_CLASSIFIED, _PIXELS | _WEIGHTED),
     "cross_entropy_loss": _reduced(
         _CLASSIFIED,
         _PIXELS | _WEIGHTED | {"label_smoothing": 0.25},
