@@ -508,6 +508,7 @@ ops:
     doc: The magnitude of each element.
     autocast: none
     dtypes: numeric
+    operator: abs
     pointwise: abs(self)
 
   - func: sign(Tensor self) -> Tensor
@@ -752,6 +753,22 @@ ops:
   - func: bitwise_or.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
     doc: The bits that a number or each element has.
     <<: *bitwise_or
+
+  - func: bitwise_xor.Tensor(Tensor self, Tensor other) -> Tensor
+    doc: The bits that just one of the elements has.
+    <<: &bitwise_xor
+      autocast: none
+      dtypes: [bool, integer]
+      operator: ^
+      pointwise: self ^ other
+
+  - func: bitwise_xor.Scalar(Tensor self, Scalar other) -> Tensor
+    doc: The bits in which each element differs from a number.
+    <<: *bitwise_xor
+
+  - func: bitwise_xor.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
+    doc: The bits in which a number differs from each element.
+    <<: *bitwise_xor
 
   - func: bitwise_not(Tensor self) -> Tensor
     doc: Each element with its bits inverted.
@@ -1696,8 +1713,22 @@ ops:
   - func: batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, bool training, float momentum, float eps, bool cudnn_enabled) -> Tensor
     doc: Normalises each channel by the running statistics or, in training, by the batch's own, toward which it moves them by `momentum`.
     autocast: none
-    infer: batch_norm(input, weight, bias, running_mean, running_var, training)
-    kernels: {cpu: "batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)"}
+    # Outside training the statistics are only read, so they may be read-only, as mapped weights are.
+    composite: >-
+      _batch_norm_by_batch(input, weight, bias, running_mean, running_var, momentum, eps) if training else
+      _batch_norm_by_running(input, weight, bias, running_mean, running_var, eps)
+
+  - func: _batch_norm_by_batch(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, float momentum, float eps) -> Tensor
+    doc: "`batch_norm` in training."
+    autocast: none
+    infer: batch_norm(input, weight, bias, running_mean, running_var, True)
+    kernels: {cpu: batch_norm_by_batch}
+
+  - func: _batch_norm_by_running(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, float eps) -> Tensor
+    doc: "`batch_norm` outside training."
+    autocast: none
+    infer: batch_norm(input, weight, bias, running_mean, running_var, False)
+    kernels: {cpu: batch_norm_by_running}
 
   - func: renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor
     doc: Scales down each slice along `dim` whose `p`-norm exceeds `maxnorm`.

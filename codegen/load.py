@@ -31,7 +31,7 @@ DTYPE_GROUPS = {
     "integer": INTEGER_DTYPES,
     "all": DTYPES,
 }
-OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "@", "&", "|", "^", "~")
+OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "@", "&", "|", "^", "~", "abs")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 

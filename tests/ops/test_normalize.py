@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
@@ -246,3 +247,12 @@ IMAGES, FOUR = torch.ones(2, 4, 3), torch.ones(4)
 def test_bad_arguments_are_named(name, args, message):
     with pytest.raises((ValueError, TypeError, IndexError), match=f"^{name}.*{re.escape(message)}"):
         run(name, *args)
+
+
+def test_batch_norm_needs_writable_statistics_only_in_training():
+    x = np.array([[1.0, 4.0], [3.0, 8.0]])
+    mean, variance = np.broadcast_to(1.0, 2), np.broadcast_to(4.0, 2)
+    y = opsmith.batch_norm(x, None, None, mean, variance, False, 0.1, 0.0, False)
+    assert y.tolist() == [[0.0, 1.5], [1.0, 3.5]]
+    with pytest.raises(ValueError, match="batch_norm: running_mean must be writable"):
+        opsmith.batch_norm(x, None, None, mean, variance, True, 0.1, 0.0, False)

@@ -13,7 +13,7 @@ from opsmith import bfloat16, float16, float32
 
 def product_dtype():
     square = opsmith.zeros([2, 2])
-    return (square @ square).dtype
+    return opsmith.mm(square, square).dtype
 
 
 @pytest.fixture

@@ -160,6 +160,28 @@ def test_negation_and_matrix_product(x):
     assert (x @ a.T).tolist() == (a @ x.transpose(0, 1)).tolist() == (a @ a.T).tolist()
 
 
+@pytest.mark.parametrize(
+    "name", ["floordiv", "mod", "and_", "or_", "xor", "eq", "ne", "lt", "le", "gt", "ge"]
+)
+def test_integer_operators_and_comparisons_take_a_number_on_either_side(name):
+    apply, a = getattr(operator, name), np.array([-7, 2, 3, 12])
+    t = opsmith.tensor(a)
+    assert apply(t, 3).tolist() == apply(a, 3).tolist()
+    assert apply(3, t).tolist() == apply(3, a).tolist()
+    assert apply(t, t[::-1]).tolist() == apply(a, a[::-1]).tolist()
+
+
+def test_inversion_and_magnitude():
+    assert (~opsmith.tensor([5, -1])).tolist() == [-6, 0]
+    assert (~opsmith.tensor([True, False])).tolist() == [False, True]
+    assert abs(opsmith.tensor([-2.5, 1.0])).tolist() == [2.5, 1.0]
+
+
+def test_an_error_does_not_name_a_private_op():
+    with pytest.raises(IndexError, match=r"^any: dim must be"):
+        opsmith.any(opsmith.tensor([1]), 3)
+
+
 def test_an_operator_leaves_an_unknown_operand_its_turn(x):
     class Other:
         def __radd__(self, left):

@@ -229,12 +229,16 @@ void group_norm(const Tensor& out, const Tensor& input, int64_t num_groups, Opti
   }
 }
 
-void batch_norm(const Tensor& out, const Tensor& input, OptionalTensor weight, OptionalTensor bias,
-                OptionalTensor running_mean, OptionalTensor running_var, bool training,
-                double momentum, double eps) {
-  const Images images(out, input, weight, bias);
-  if (!training) return normalize_by_running(images, *running_mean, *running_var, eps);
+void batch_norm_by_running(const Tensor& out, const Tensor& input, OptionalTensor weight,
+                           OptionalTensor bias, OptionalTensor running_mean,
+                           OptionalTensor running_var, double eps) {
+  normalize_by_running(Images(out, input, weight, bias), *running_mean, *running_var, eps);
+}
 
+void batch_norm_by_batch(const Tensor& out, const Tensor& input, OptionalTensor weight,
+                         OptionalTensor bias, OptionalTensor running_mean,
+                         OptionalTensor running_var, double momentum, double eps) {
+  const Images images(out, input, weight, bias);
   const std::vector<Moments> moments = measure_channels(images);
   std::vector<Rescale> maps(images.channels);
   for (int64_t channel = 0; channel < images.channels; ++channel) {

@@ -7,8 +7,14 @@ Error::Error(Joined, std::initializer_list<detail::TextPart> parts)
 
 void Error::add_context(std::string_view context) {
   const std::string prefix = std::string(context) + ": ";
-  if (std::string_view(what()).starts_with(prefix)) return;
-  std::runtime_error::operator=(std::runtime_error(prefix + what()));
+  std::string_view message = what();
+  // The name of a private op means nothing to whoever called the op that uses it.
+  if (const size_t space = message.find(' ');
+      message.starts_with('_') && space != std::string_view::npos && message[space - 1] == ':') {
+    message.remove_prefix(space + 1);
+  }
+  std::string text = message.starts_with(prefix) ? "" : prefix;
+  std::runtime_error::operator=(std::runtime_error(text.append(message)));
 }
 
 // Defined here so that every library shares one type_info for each.

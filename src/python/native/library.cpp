@@ -23,12 +23,12 @@ struct Operator {
 };
 
 constexpr Operator kOperators[] = {
-    {"+", 2, "add"},       {"-", 2, "sub"},       {"*", 2, "mul"},       {"/", 2, "truediv"},
-    {"//", 2, "floordiv"}, {"%", 2, "mod"},       {"**", 2, "pow"},      {"@", 2, "matmul"},
-    {"&", 2, "and"},       {"|", 2, "or"},        {"^", 2, "xor"},       {"<<", 2, "lshift"},
-    {">>", 2, "rshift"},   {"==", 2, "eq", true}, {"!=", 2, "ne", true}, {"<", 2, "lt", true},
-    {"<=", 2, "le", true}, {">", 2, "gt", true},  {">=", 2, "ge", true}, {"-", 1, "neg"},
-    {"+", 1, "pos"},       {"~", 1, "invert"},
+    {"+", 2, "add"},       {"-", 2, "sub"},       {"*", 2, "mul"},      {"/", 2, "truediv"},
+    {"//", 2, "floordiv"}, {"%", 2, "mod"},       {"**", 2, "pow"},     {"@", 2, "matmul"},
+    {"&", 2, "and"},       {"|", 2, "or"},        {"^", 2, "xor"},      {"abs", 1, "abs"},
+    {"==", 2, "eq", true}, {"!=", 2, "ne", true}, {"<", 2, "lt", true}, {"<=", 2, "le", true},
+    {">", 2, "gt", true},  {">=", 2, "ge", true}, {"-", 1, "neg"},      {"+", 1, "pos"},
+    {"~", 1, "invert"},
 };
 
 /// Gathers overloads under their Python names, in the order in which they come.

@@ -2,6 +2,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/dispatch/outputs.h>
 #include <opsmith/infer/formula/flat.h>
+#include <opsmith/infer/loss_reduction.h>
 
 #include <algorithm>
 
@@ -11,16 +12,9 @@ namespace {
 List<Reduction> reductions_for(int64_t reduction) {
   static constexpr Reduction kMean[] = {Reduction::Mean};
   static constexpr Reduction kSum[] = {Reduction::Sum};
-  switch (reduction) {
-    case 0:
-      return {};
-    case 1:
-      return kMean;
-    case 2:
-      return kSum;
-    default:
-      throw ValueError("reduction must be 0 (none), 1 (mean) or 2 (sum), but is ", reduction);
-  }
+  const LossReduction chosen = loss_reduction(reduction);
+  if (chosen == LossReduction::None) return {};
+  return chosen == LossReduction::Mean ? kMean : kSum;
 }
 
 // Not inlined, so that the short path does not pay for this one's stack frame.
