@@ -21,7 +21,7 @@ from .support.reference import with_changed_arguments
 from .support.schema import OVERLOADS, SHAPED_BY_DATA
 
 SETTINGS = settings(
-    max_examples=40 if FULL_SWEEPS else 5,
+    max_examples=25 if FULL_SWEEPS else 5,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

@@ -113,7 +113,7 @@ def dtype_of_a_product():
 def test_an_error_leaves_the_regions_as_they_were(overload):
     case = CASES[overload][0]
     arguments = case.place(case.make(torch.float32))
-    # A result never fits a 16-dimensional `out`, and no op takes tensors on two devices.
+    # None of these ops takes tensors on two devices, or has a result of 16 dimensions.
     devices = iter(["meta"] + ["cpu"] * 9)
     spoiled = map_tensors(lambda tensor: tensor.to(next(devices)), arguments)
     if len(tensors_in(arguments)) == 1:
