@@ -7,10 +7,11 @@ from .catalogue import Catalogue
 from .conversion import convert
 from .diagnostics import AlreadyReportedError, Diagnostics, quoted
 from .entry import Entry
-from .expressions import ExpressionCompiler, check_can_hold
+from .expressions import FUNCTIONS, ExpressionCompiler, check_can_hold, unknown_op
 from .formula import compile_formula
-from .lowering import Lowering
+from .lowering import Lowering, unknown_function
 from .model import Check, Composite, Formula, Function, Kernels
+from .primitives import INTRINSICS
 from .scope import Scope, Term, variable
 from .signature import INT_LIST, NONE, Base, Expression
 from .syntax import Code
@@ -21,7 +22,7 @@ Body = Formula | Composite | Kernels
 def compile_body(
     entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics
 ) -> tuple[tuple[Check, ...], Body]:
-    _check_names(entry, diagnostics)
+    _check_names(entry, catalogue, diagnostics)
     expressions = ExpressionCompiler(catalogue, calls_ops=False)
     scope = Scope.of_arguments(entry)
     if entry.is_formula:
@@ -42,7 +43,7 @@ def compile_body(
     return tuple(checks), _kernels(scope, expressions)
 
 
-def _check_names(entry: Entry, diagnostics: Diagnostics) -> None:
+def _check_names(entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics) -> None:
     """Reports every syntax error and unknown name, where compiling would stop at the first."""
     failures = diagnostics.failures
 
@@ -54,6 +55,12 @@ def _check_names(entry: Entry, diagnostics: Diagnostics) -> None:
             for name in term.names():
                 with diagnostics.attempt():
                     name.resolve()
+            for call, function in term.calls():
+                is_known = function in catalogue or function in (*FUNCTIONS, *INTRINSICS)
+                if not is_known and not (is_function and call == term):
+                    unknown = unknown_function if entry.is_formula else unknown_op
+                    with diagnostics.attempt():
+                        raise unknown(call, function, catalogue)
 
     scope = arguments = Scope.of_arguments(entry)
     for name, code in entry.lets.items():
@@ -78,6 +85,7 @@ def _composite(scope: Scope, expressions: ExpressionCompiler) -> Composite:
         value = expressions.compile(scope.term(code))
         check_can_hold(scope.term(code), value.type)
         lets.append((name, value))
+        expressions.aliases.define(name, value)
         scope = scope.with_name(name, Expression("variable", value.type, value=name))
     body = scope.term(entry.code)
     result = expressions.compile(body)
@@ -88,6 +96,7 @@ def _composite(scope: Scope, expressions: ExpressionCompiler) -> Composite:
             message = f"the op returns {wanted}, but its body gives {result.type}"
             raise body.mistake(message, "change one of them")
         result = converted
+        expressions.aliases.check_results(body, result)
     return Composite(tuple(lets), result, tuple(expressions.callees))
 
 

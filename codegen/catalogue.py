@@ -41,6 +41,9 @@ class Catalogue:
     def __contains__(self, name: str) -> bool:
         return name in self._by_name or name in self._broken
 
+    def is_broken(self, name: str) -> bool:
+        return name in self._broken
+
     def overloads(self, name: str, caller: Entry) -> list[Callee]:
         """In the order in which to try them. An op may wrap a built-in one of its own name."""
         found = self._by_name.get(name, [])

@@ -5,10 +5,15 @@ from collections.abc import Iterator
 from .catalogue import Catalogue
 from .diagnostics import MistakeError, quoted, suggest
 from .entry import Entry
-from .signature import BOOL, TENSOR, Base, Type
+from .signature import BOOL, DTYPE, INT, TENSOR, Base, Type
 
 MAX_LETS = 256
 
+_MISNAMED_OPTIONS = {
+    **dict.fromkeys(("axis", "axes", "dims"), "a reduction runs over the argument named 'dim'"),
+    **dict.fromkeys(("keepdims", "keep_dim", "keep_dims"), "name it 'keepdim'"),
+    "reduction": "only a pointwise op reduces by its 'reduction' argument",
+}
 _BODIES_OF_KEY = {
     "let": ("pointwise", "reduce", "composite"),
     "infer": ("kernels",),
@@ -56,6 +61,12 @@ def _keys(entry: Entry) -> Iterator[MistakeError]:
             yield MistakeError(at[key], message, "remove it")
     if len(entry.lets) > MAX_LETS:
         yield MistakeError(at["let"], f"an entry has at most {MAX_LETS} lets", "split the op")
+    dtype = entry.dtype_argument
+    if dtype and dtype.default and dtype.default.type.present == DTYPE:
+        default = (dtype.default.operands or (dtype.default,))[0].value
+        if default not in (None, *entry.dtypes):
+            message = f"the default {default} is not among the op's dtypes"
+            yield MistakeError(entry.locate(dtype), message, "change it, or the key 'dtypes'")
     if entry.operator and not entry.is_builtin:
         yield MistakeError(at["operator"], "only built-in ops have operators", "remove the key")
     if entry.inplace and not entry.can_be_in_place:
@@ -80,9 +91,20 @@ def _policy(entry: Entry, catalogue: Catalogue) -> Iterator[MistakeError]:
         at = entry.locations["instead"]
         if policy != "banned":
             yield MistakeError(at, "'instead' is only for banned ops", "remove it")
-        elif entry.instead.split("::")[-1].split(".")[0] not in catalogue:
-            hint = suggest(entry.instead, catalogue.names)
-            yield MistakeError(at, f"unknown op {quoted(entry.instead)}", hint)
+        elif not _names_another_op(entry, catalogue):
+            others = (name for name in catalogue.names if name != entry.signature.name)
+            message = f"unknown op {quoted(entry.instead)}, or the banned one itself"
+            yield MistakeError(at, message, suggest(entry.instead, others))
+
+
+def _names_another_op(entry: Entry, catalogue: Catalogue) -> bool:
+    name, _, overload = entry.instead.split("::")[-1].partition(".")
+    if catalogue.is_broken(name):
+        return True
+    others = (callee.entry for callee in catalogue.overloads(name, entry))
+    return any(
+        other is not entry and overload in ("", other.signature.overload) for other in others
+    )
 
 
 def _formula_signature(entry: Entry) -> Iterator[MistakeError]:
@@ -102,10 +124,19 @@ def _formula_signature(entry: Entry) -> Iterator[MistakeError]:
             yield MistakeError(entry.locate(argument), "a formula changes no argument", hint)
     if kind == "reduce":
         yield from _reduction_arguments(entry)
+    elif reduction := signature.find("reduction"):
+        default = reduction.default
+        if reduction.type != INT or (default and default.value not in range(3)):
+            message = "'reduction' is an int: 0 for none, 1 for the mean or 2 for the sum"
+            yield MistakeError(entry.locate(reduction), message, "write 'int reduction=1'")
 
 
 def _reduction_arguments(entry: Entry) -> Iterator[MistakeError]:
     dim, keepdim = entry.signature.find("dim"), entry.signature.find("keepdim")
+    written = " ".join(code.line for code in (entry.code, *entry.lets.values()))
+    for name, hint in _MISNAMED_OPTIONS.items():
+        if (argument := entry.signature.find(name)) and name not in written:
+            yield MistakeError(entry.locate(argument), f"'{name}' would be ignored", hint)
     if dim and dim.type.base not in (Base.INT, Base.DIMNAME):
         message = f"'dim' must be made of int or Dimname, but is {dim.type}"
         yield MistakeError(entry.locate(dim), message, "try 'int[1]? dim=None'")

@@ -71,8 +71,9 @@ def _convert_items(value: Expression, wanted: Type) -> Expression | None:
             return None
         items = list(map(convert, value.operands, wanted.items))
     else:
-        given = value.operands if value.kind == "list" else (value,) * wanted.size
-        if not given and value.kind != "list":
+        is_written_out = value.kind in ("list", "tuple")
+        given = value.operands if is_written_out else (value,) * wanted.size
+        if not given and not is_written_out:
             return None
         items = [convert(item, Type(wanted.base)) for item in given]
     if not all(items):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 from . import operators
+from .aliases import Aliases
 from .catalogue import Catalogue, MismatchError, bind, keywords_of
 from .conversion import cast, common_type, convert
 from .diagnostics import MistakeError, quoted, suggest
@@ -46,11 +47,12 @@ _ATTRIBUTES = {
     DTYPE: {"is_floating": BOOL},
 }
 # A tensor's methods, each with its argument and result.
-_METHODS = {
+METHODS = {
     "size": (INT, INT),
     "position": (DIMNAME, INT),
     "positions": (Type(Base.DIMNAME, is_list=True), INT_LIST),
 }
+FUNCTIONS = ("len", "min", "max", "promote_types")  # and the primitives that fold
 _GUARD_HINT = "guard its use, as in 'a if x is None else f(x)'"
 
 
@@ -62,6 +64,7 @@ class ExpressionCompiler:
         self._calls_ops = calls_ops
         self._work = 0
         self.callees: dict[Callee, None] = {}
+        self.aliases = Aliases()
 
     def spend(self, term: Term) -> None:
         self._work += 1
@@ -228,6 +231,11 @@ class ExpressionCompiler:
     def _attribute(self, term: Term, node: ast.Attribute, present: Present) -> Expression:
         owner = self.compile(term.at(node.value), present)
         known = _ATTRIBUTES.get(owner.type, {})
+        if isinstance(owner.value, Callee) and owner.type.items:
+            names = [result.name for result in owner.value.entry.signature.results]
+            if node.attr in names:
+                index = names.index(node.attr)
+                return Expression("get", owner.type.items[index], (owner,), index)
         if node.attr == "is_floating" and owner.type in (INT, FLOAT, BOOL):
             return literal(owner.type == FLOAT)
         if node.attr not in known:
@@ -272,8 +280,7 @@ class ExpressionCompiler:
         if not named and (value := _builtin(term, name, positional, is_method=is_method)):
             return value
         if name not in self._catalogue:
-            hint = suggest(name, self._catalogue.names)
-            raise term.mistake(f"unknown op {quoted(name)}", hint)
+            raise unknown_op(term, name, self._catalogue)
         overloads = self._catalogue.overloads(name, term.scope.entry)
         return self._op_call(term, f"'{name}'", overloads, positional, named)
 
@@ -299,11 +306,19 @@ class ExpressionCompiler:
             except MismatchError as mismatch:
                 mismatches.append(f"{signature.text}: {mismatch}")
                 continue
-            _check_writes(term, callee, arguments)
+            self.aliases.check_writes(term, callee, arguments)
             self.callees[callee] = None
             return Expression("call", signature.result_type, arguments, callee)
         given = ", ".join(str(value.type) for value in (*positional, *named.values()))
         raise term.mistake(f"no overload of {name} takes ({given})", "\n        ".join(mismatches))
+
+
+def unknown_op(term: Term, name: str, catalogue: Catalogue) -> MistakeError:
+    attribute = "ndim" if name == "dim" else name
+    hint = suggest(name, catalogue.names)
+    if attribute in _ATTRIBUTES[TENSOR]:
+        hint = f"write x.{attribute}, without parentheses"
+    return term.mistake(f"unknown op {quoted(name)}", hint)
 
 
 def check_can_hold(term: Term, kind: Type) -> None:
@@ -320,12 +335,15 @@ def _builtin(
 ) -> Expression | None:
     """A function that is not an op, if one fits."""
     types = [argument.type for argument in arguments]
-    if is_method and name in _METHODS and types[:1] == [TENSOR] and len(types) == 2:
-        wanted, result = _METHODS[name]
+    if is_method and name in METHODS and types[:1] == [TENSOR] and len(types) == 2:
+        wanted, result = METHODS[name]
         argument = convert(arguments[1], wanted)
         return argument and Expression("helper", result, (arguments[0], argument), name)
     if name == "len" and len(types) == 1 and types[0].is_list and not types[0].optional:
         return Expression("helper", INT, tuple(arguments), "length")
+    if name in ("min", "max") and len(types) == 2 and set(types) <= {INT, FLOAT}:
+        kind = FLOAT if FLOAT in types else INT
+        return Expression("helper", kind, tuple(cast(each, kind) for each in arguments), name)
     if name == "promote_types" and types == [DTYPE, DTYPE]:
         return Expression("helper", DTYPE, tuple(arguments), "promote")
     primitive = PRIMITIVES.get(name)
@@ -345,15 +363,3 @@ def _arguments(callee: Callee, bound: dict[str, Expression]) -> tuple[Expression
             raise MismatchError(f"'{parameter.name}' must be {parameter.type}, but is {found}")
         arguments.append(value)
     return tuple(arguments)
-
-
-def _check_writes(term: Term, callee: Callee, arguments: tuple[Expression, ...]) -> None:
-    parameters = callee.entry.signature.arguments
-    for position, (parameter, value) in enumerate(zip(parameters, arguments, strict=True)):
-        is_written = parameter.mutated or (callee.in_place and position == 0)
-        own = (
-            term.scope.entry.signature.find(str(value.value)) if value.kind == "variable" else None
-        )
-        if is_written and own and not own.mutated:
-            message = f"this call changes '{own.name}', which the signature says is only read"
-            raise term.mistake(message, f"write 'Tensor(a!) {own.name}'")

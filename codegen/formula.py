@@ -7,11 +7,11 @@ from .diagnostics import MistakeError, quoted
 from .entry import Entry
 from .expressions import ExpressionCompiler
 from .lowering import Lowering, UndecidedError
-from .model import Choice, Fault, Formula, Loops, Operand, Program, Variant
+from .model import Check, Choice, Fault, Formula, Loops, Operand, Program, Variant
 from .operators import unwrap
 from .primitives import PRIMITIVES, REDUCTIONS
 from .scope import Scope, Term, variable
-from .signature import FLOAT, FLOATING_DTYPES, SCALAR, TENSOR, Expression
+from .signature import BOOL, DTYPE, FLOAT, FLOATING_DTYPES, SCALAR, TENSOR, Expression, literal
 
 MAX_VARIANTS = 64
 # The limits of kernels/cpu/engine/loop.h, and the fault bits of infer/formula.h.
@@ -70,7 +70,12 @@ class _VariantBuilder:
         self._root = root
         self._nodes = self._graph.reach([root, *lowering.requirements])
         self._totals = [node for node in self._nodes if self._operation(node) in REDUCTIONS]
-        self._floats = any(map(self._makes_floats, self._nodes))
+        self._values = self._graph.value_path(root)
+        self._floats = any(map(self._makes_floats, self._values))
+        self._any_floats = any(map(self._makes_floats, self._nodes))
+        self._bit_nodes = [n for n in self._nodes if self._operation(n).startswith("bit_")]
+        # Where no tensor's value reaches the result, those that are compared give its dtype.
+        self._has_values = any(self._operation(node) == "tensor" for node in self._values)
 
     def build(self) -> Variant:
         entry, graph = self._entry, self._graph
@@ -84,17 +89,20 @@ class _VariantBuilder:
             isinstance(value := graph.value_of(node), int) and value not in _INT32_RANGE
             for node in self._nodes
         )
+        operands = [*tensors.values(), *scalars.values()]
         return Variant(
-            loops=Loops(elements, finish, self._compute_types(wide_integers=wide)),
+            loops=Loops(elements, finish, self._compute_types(operands, wide_integers=wide)),
             tensors=tuple(tensors.values()),
             scalars=tuple(scalars.values()),
             reductions=tuple(map(self._operation, self._totals)),
             requirements=tuple(self._lowering.requirements.values()),
-            checks=tuple(self._lowering.checks),
+            checks=(*self._lowering.checks, *self._inversion_checks()),
             result=self._result_rule(),
             floats=self._floats,
+            tests_floats=self._any_floats and not self._floats,
             divides=any(fault.integers_only for fault in faults),
             wide_integers=wide,
+            needs_integers=bool(self._bit_nodes),
             needs_elements=any(
                 self._operation(total) in ("amax", "amin") and not self._reduces_masks(total)
                 for total in self._totals
@@ -145,34 +153,49 @@ class _VariantBuilder:
             elif argument.type.present == wanted and value in self._lowering.present:
                 yield argument.name, unwrap(value)
 
+    def _is_only_tested(self, node: int) -> bool:
+        return self._has_values and node in self._nodes and node not in self._values
+
     def _tensors(self) -> dict[int, Operand]:
         steps = [self._graph.steps[node] for node in self._nodes]
-        tested = {step.operands[0] for step in steps if step.operation == "truth"}
-        valued = {node for step in steps if step.operation != "truth" for node in step.operands}
-        conditions = tested - valued - {self._root}
-        nodes = (
-            (self._lowering.operand(value), name, value) for name, value in self._given(TENSOR)
-        )
-        return {
-            node: Operand(name, "condition" if node in conditions else "value", value)
-            for node, name, value in nodes
-        }
+        bare = {step.operands[0] for step in steps if step.operation == "truth"}
+        used = {node for step in steps if step.operation != "truth" for node in step.operands}
+        conditions = bare - used - {self._root}
+        tensors = {}
+        for name, value in self._given(TENSOR):
+            node = self._lowering.operand(value)
+            role = "tested" if self._is_only_tested(node) else "value"
+            tensors[node] = Operand(name, "condition" if node in conditions else role, value)
+        return tensors
 
     def _scalars(self) -> dict[int, Operand]:
         """Those that the loops read, and then those that only take part in promotion."""
         lowering = self._lowering
-        scalars = {
-            node: Operand(lowering.origins[node].text, "coefficient", lowering.operands[node])
-            for node in self._nodes
-            if self._operation(node) == "setting"
-        }
+        scalars = {}
+        for node in self._nodes:
+            if self._operation(node) == "setting":
+                value = lowering.operands[node]
+                name = str(value.value) if value.kind == "variable" else lowering.origins[node].text
+                role = "tested" if self._is_only_tested(node) else "coefficient"
+                scalars[node] = Operand(name, role, value)
         defaults = {each.name: each.default for each in self._entry.signature.arguments}
         for name, value in self._given(SCALAR):
-            default = defaults[name]
+            default, node = defaults[name], lowering.operand(value)
             # As in PyTorch, `other` in add(self, other, alpha=1) promotes, and `alpha` does not.
-            if not default or (default.is_literal and default.value is None):
-                scalars[lowering.operand(value)] = Operand(name, "value", value)
+            has_number = default and not (default.is_literal and default.value is None)
+            if not has_number and not self._is_only_tested(node):
+                scalars[node] = Operand(name, "value", value)
         return scalars
+
+    def _inversion_checks(self) -> Iterator[Check]:
+        """`~` on numbers inverts bits, which would leave a bool true either way."""
+        inverted = (n for n in self._bit_nodes if self._operation(n) == "bit_not")
+        for node in self._graph.reach(inverted):
+            if self._operation(node) == "tensor":
+                tensor, name = self._lowering.operands[node], self._lowering.origins[node].text
+                dtype = Expression("attribute", DTYPE, (tensor,), "dtype")
+                test = Expression("infix", BOOL, (dtype, literal("bool", DTYPE)), "!=")
+                yield Check(f"integers in {name}, whose bits `~` inverts", test, (("it", dtype),))
 
     def _programs(
         self, tensors: list[int], scalars: list[int]
@@ -191,7 +214,7 @@ class _VariantBuilder:
         return None if is_direct else elements, None if [result] == self._totals else finish
 
     def _division_faults(self, outputs: list[int]) -> list[Fault]:
-        masks = [] if self._floats else self._graph.divisions_by_zero(outputs)
+        masks = [] if self._any_floats else self._graph.divisions_by_zero(outputs)
         return [Fault(DIVISION_BY_ZERO_BIT, mask, integers_only=True) for mask in masks]
 
     def _result_rule(self) -> str:
@@ -202,15 +225,24 @@ class _VariantBuilder:
         widens = any(self._operation(total) in ("sum", "prod") for total in self._totals)
         return "widened" if widens else "promoted"
 
-    def _compute_types(self, *, wide_integers: bool) -> tuple[str, ...]:
-        dtypes = set(self._entry.dtypes)
+    def _compute_types(self, operands: list[Operand], *, wide_integers: bool) -> tuple[str, ...]:
+        """Every type that the runtime's promotion can choose for these operands."""
+        dtypes, roles = set(self._entry.dtypes), {operand.role for operand in operands}
+        if "value" not in roles:  # nothing is held to `dtypes`, and the formula's numbers decide
+            dtypes |= {"int64", "float32"}
         takes_integers = not dtypes <= {*FLOATING_DTYPES}
         takes_float32 = bool(dtypes & {"float16", "bfloat16", "float32"})
-        integers = takes_integers and not self._floats
+        integers = takes_integers and not self._any_floats
+        tests_wider = "tested" in roles or (takes_integers and self._any_floats != self._floats)
+        has_floats = not self._bit_nodes
         needed = {
-            "float32": takes_float32 or (takes_integers and self._floats),
-            "float64": "float64" in dtypes,
+            "float32": has_floats and (takes_float32 or (takes_integers and self._floats)),
+            "float64": has_floats and ("float64" in dtypes or tests_wider),
             "int32": integers and not wide_integers,
             "int64": integers,
         }
+        if not any(needed.values()):
+            message = "'&', '|', '^' and '~' on numbers need integers, but this formula has floats"
+            hint = "put each comparison in parentheses, as in (a > 0) & (b > 0)"
+            raise self._body.mistake(message, hint)
         return tuple(name for name, is_needed in needed.items() if is_needed)

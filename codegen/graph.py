@@ -41,7 +41,18 @@ class Graph:
     def is_mask(self, node: int) -> bool:
         return self.steps[node].operation in _MASK_OPERATIONS
 
+    def is_flag(self, node: int) -> bool:
+        """Whether it could be a bool: a mask, an argument, or bit operations on such."""
+        step = self.steps[node]
+        if step.operation.startswith("bit_"):
+            return all(map(self.is_flag, step.operands))
+        return self.is_mask(node) or step.operation in ("tensor", "setting")
+
     def as_mask(self, node: int) -> int:
+        step = self.steps[node]
+        if step.operation.startswith("bit_") and self.is_flag(node):
+            # A condition is made of bools, on which these operators are logical.
+            return self.add(step.operation.removeprefix("bit_"), *map(self.as_mask, step.operands))
         return node if self.is_mask(node) else self.add("truth", node)
 
     def as_number(self, node: int) -> int:
@@ -61,6 +72,14 @@ class Graph:
             if node in needed and (into_reductions or step.operation not in REDUCTIONS):
                 needed.update(step.operands)
         return sorted(needed)
+
+    def value_path(self, root: int) -> set[int]:
+        """The nodes whose values reach `root` other than through a test."""
+        reached = {root}
+        for node in reversed(range(root + 1)):
+            if node in reached and not self.is_mask(node):
+                reached.update(self.steps[node].operands)
+        return reached
 
     def divisions_by_zero(self, roots: list[int]) -> list[int]:
         """For each integer division, the mask of the elements whose result needs one by zero.

@@ -4,13 +4,13 @@ import graphlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from .bodies import compile_body
+from .bodies import Body, compile_body
 from .catalogue import Catalogue
 from .consistency import find_dtype_overload, find_inconsistencies
 from .diagnostics import Diagnostics, MistakeError
 from .entry import Entry, Schema
-from .model import Composite, Kernels, Library, Op
-from .signature import Type
+from .model import Check, Composite, Kernels, Library, Op
+from .signature import BOOL, SCALAR, Type
 
 
 def compile_library(schema: Schema, builtins: Schema | None, diagnostics: Diagnostics) -> Library:
@@ -29,22 +29,34 @@ def compile_library(schema: Schema, builtins: Schema | None, diagnostics: Diagno
         with diagnostics.attempt():
             # A wrong policy does not stand in the way of checking the body.
             if all(mistake.location == entry.locations.get("autocast") for mistake in mistakes):
-                ops.append(_compile(entry, catalogue, first_defaults[entry], diagnostics))
+                checks, body = _compile_body(entry, catalogue, diagnostics)
+                twin = find_dtype_overload(entry, catalogue)
+                contested = _contested_bool(entry, overloads[entry.signature.name])
+                ops.append(Op(entry, checks, body, twin, first_defaults[entry], contested))
     _report(_clashes(schema.entries), diagnostics)
     _report(_function_clashes(ops), diagnostics)
     _report(_cycles(ops), diagnostics)
     return Library(schema.namespace, tuple(ops))
 
 
-def _compile(
-    entry: Entry, catalogue: Catalogue, first_default: int, diagnostics: Diagnostics
-) -> Op:
+def _compile_body(
+    entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics
+) -> tuple[tuple[Check, ...], Body]:
     try:
-        checks, body = compile_body(entry, catalogue, diagnostics)
+        return compile_body(entry, catalogue, diagnostics)
     except RecursionError:
         message = "with its lets and ops written out, the expression is too deep"
         raise MistakeError(entry.code.text.location, message, "split the op") from None
-    return Op(entry, checks, body, find_dtype_overload(entry, catalogue), first_default)
+
+
+def _contested_bool(entry: Entry, overloads: list[Entry]) -> int | None:
+    places = (
+        position
+        for other in overloads
+        for position, (ours, theirs) in enumerate(zip(_types(entry), _types(other), strict=False))
+        if ours == BOOL and theirs.present == SCALAR
+    )
+    return min(places, default=None)
 
 
 def _report(mistakes: Iterable[MistakeError], diagnostics: Diagnostics) -> None:

@@ -8,15 +8,15 @@ from .catalogue import Catalogue, MismatchError, bind, keywords_of
 from .conversion import convert
 from .diagnostics import MistakeError, quoted, suggest
 from .entry import Entry
-from .expressions import ExpressionCompiler, Present
+from .expressions import METHODS, ExpressionCompiler, Present
 from .graph import COMPARISONS, Graph
 from .model import Check
-from .primitives import PRIMITIVES, REDUCTIONS
+from .primitives import INTRINSICS, PRIMITIVES, REDUCTIONS
 from .scope import Names, Scope, Term
 from .signature import (
     BOOL,
     FLOAT,
-    FLOATING_DTYPES,
+    INT,
     INTEGER_DTYPES,
     TENSOR,
     Base,
@@ -35,6 +35,15 @@ _ARITHMETIC = {
     "**": "pow",
 }
 _LOGIC = {"&": "and", "|": "or", "^": "xor", "~": "not"}
+_NO_CONNECTIVES = (
+    "'and', 'or' and 'not' do not work on elements",
+    "use '&', '|' and '~', with each comparison in parentheses",
+)
+_ELEMENTWISE_SPELLINGS = {
+    "min": "use minimum(a, b), or amin(a) to reduce",
+    "max": "use maximum(a, b), or amax(a) to reduce",
+    "masked_fill": "use where(mask, value, x)",
+}
 _MOST_FACTORS = 4  # a longer product would lose more accuracy than pow does
 
 
@@ -110,8 +119,10 @@ class Lowering:
                 return value.type.base is Base.TENSOR and not value.is_literal
             case ast.Attribute() | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
                 return False
-            case ast.Call(args=arguments, keywords=keywords):
+            case ast.Call(func=function, args=arguments, keywords=keywords):
                 parts = [*arguments, *(keyword.value for keyword in keywords)]
+                if isinstance(function, ast.Attribute) and function.attr not in METHODS:
+                    parts.append(function.value)
             case node:
                 parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
         return any(self.reads_elements(term.at(part)) for part in parts)
@@ -134,9 +145,15 @@ class Lowering:
                 return self._comparisons(term, node)
             case ast.Call(func=ast.Name(id=name)) as node if name != "len":
                 return self._call(term, name, node)
-            case ast.BoolOp() | ast.UnaryOp() if self.reads_elements(term):
-                hint = "use '&', '|' and '~', with each comparison in parentheses"
-                raise term.mistake("'and', 'or' and 'not' do not work on elements", hint)
+            case ast.Call(func=ast.Attribute(value=owner, attr=name)) as node if (
+                name not in METHODS
+            ):
+                as_function = ast.Call(node.func, [owner, *node.args], node.keywords)
+                return self._call(term, name, as_function)
+            case ast.BoolOp() as node if self.reads_elements(term):
+                return self._guarded(term, node)
+            case ast.UnaryOp() if self.reads_elements(term):
+                raise term.mistake(*_NO_CONNECTIVES)
         return self._leaf(term, self._expressions.compile(term, self.present))
 
     def _leaf(self, term: Term, value: Expression) -> int:
@@ -184,7 +201,8 @@ class Lowering:
         if values := self._settings(left, right):
             is_real = symbol == "/" or any(value.type == FLOAT for value in values)
             is_constant = all(value.is_literal for value in values)
-            if is_constant or (is_real and symbol not in ("//", "%")):
+            is_whole = all(value.type == INT for value in values) and symbol != "**"
+            if is_constant or is_whole or (is_real and symbol not in ("//", "%")):
                 return self._leaf(term, operators.arithmetic(term, symbol, *values))
         left, right = self.graph.as_number(left), self.graph.as_number(right)
         if symbol == "**" and (exponent := self.graph.value_of(right)) is not None:
@@ -214,12 +232,24 @@ class Lowering:
         return reduce(lambda product, factor: add("multiply", product, factor), factors)
 
     def _logic(self, symbol: str, *operands: int) -> int:
-        dtypes = set(self._entry.dtypes)
-        # The bits of a bool meet as its truth does, but they do not invert so.
-        on_bits = dtypes <= {*INTEGER_DTYPES} or (symbol != "~" and not dtypes & {*FLOATING_DTYPES})
-        if on_bits and not any(map(self.graph.is_mask, operands)):
-            return self.graph.add(f"bit_{_LOGIC[symbol]}", *operands)
-        return self.graph.add(_LOGIC[symbol], *map(self.graph.as_mask, operands))
+        graph = self.graph
+        takes_integers = set(self._entry.dtypes) & {*INTEGER_DTYPES}
+        are_bools = all(map(graph.is_flag, operands)) and not takes_integers
+        if are_bools or any(map(graph.is_mask, operands)):
+            return graph.add(_LOGIC[symbol], *map(graph.as_mask, operands))
+        return graph.add(f"bit_{_LOGIC[symbol]}", *operands)
+
+    def _guarded(self, term: Term, node: ast.BoolOp) -> int:
+        """`w is None or w > 0`: only the last operand may read elements."""
+        *guards, last = (term.at(value) for value in node.values)
+        if any(map(self.reads_elements, guards)):
+            raise term.mistake(*_NO_CONNECTIVES)
+        settles = isinstance(node.op, ast.Or)
+        for guard in guards:
+            if self._decide(self._expressions.expect(guard, BOOL, self.present)) == settles:
+                zero = self.graph.constant(0)
+                return self.graph.add("eq" if settles else "ne", zero, zero)
+        return self.graph.as_mask(self.lower(last))
 
     def _comparisons(self, term: Term, node: ast.Compare) -> int:
         sides = [
@@ -233,10 +263,9 @@ class Lowering:
 
     def _call(self, term: Term, name: str, node: ast.Call) -> int:
         caller = term.scope.entry
-        is_intrinsic = name == "where" or name in PRIMITIVES or name in REDUCTIONS
+        is_intrinsic = name in INTRINSICS
         if not is_intrinsic and name not in self._catalogue:
-            known = ["where", *PRIMITIVES, *REDUCTIONS, *self._catalogue.pointwise_names]
-            raise term.mistake(f"unknown function {quoted(name)}", suggest(name, known))
+            raise unknown_function(term, name, self._catalogue)
         callees = [callee.entry for callee in self._catalogue.overloads(name, caller)]
         if is_intrinsic:
             # Only a user's own op of that name comes first.
@@ -292,8 +321,9 @@ class Lowering:
             else:
                 callers = (*term.scope.callers, term.scope.entry)
                 return self._lower_body(term, Scope(callee, names, callers))
-        message = f"{quoted(callees[0].signature.name)} cannot be inlined in this formula"
-        raise term.mistake(message, "\n        ".join(mismatches))
+        name = callees[0].signature.name
+        hint = _ELEMENTWISE_SPELLINGS.get(name) or "\n        ".join(mismatches)
+        raise term.mistake(f"{quoted(name)} cannot be inlined in this formula", hint)
 
     def _bind(self, callee: Entry, positional: list[Term], named: dict[str, Term]) -> Names:
         if callee.body_kind != "pointwise" or callee.reduction_argument or callee.dtype_argument:
@@ -335,6 +365,11 @@ class Lowering:
                 raise
             message = f"cannot inline '{callee.signature.name}': {mistake.message}"
             raise call.mistake(message, callee.signature.text) from None
+
+
+def unknown_function(term: Term, name: str, catalogue: Catalogue) -> MistakeError:
+    hint = suggest(name, [*INTRINSICS, *catalogue.pointwise_names])
+    return term.mistake(f"unknown function {quoted(name)}", hint)
 
 
 def _calls_function(node: ast.expr) -> bool:

@@ -97,7 +97,7 @@ class Loops:
 @dataclass(frozen=True)
 class Operand:
     name: str
-    role: str  # value, condition or coefficient
+    role: str  # value, condition, tested or coefficient
     value: Expression
 
 
@@ -113,8 +113,10 @@ class Variant:
     checks: tuple[Check, ...]  # of the ops that were inlined
     result: str  # promoted, widened, bool or int64
     floats: bool
+    tests_floats: bool
     divides: bool
     wide_integers: bool
+    needs_integers: bool
     needs_elements: bool
 
 
@@ -139,6 +141,7 @@ class Op:
     body: Formula | Composite | Kernels
     dtype_overload: Entry | None  # the one that append_dtype calls
     first_default: int  # arguments from here on have their defaults in C++ too
+    contested_bool: int | None  # the first bool argument in whose place an overload has a Scalar
 
     @property
     def signature(self) -> Signature:

@@ -40,4 +40,5 @@ PRIMITIVES = {
 }
 
 REDUCTIONS = ("sum", "mean", "prod", "amax", "amin")
+INTRINSICS = ("where", *PRIMITIVES, *REDUCTIONS)
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}

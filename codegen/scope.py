@@ -69,6 +69,12 @@ class Term:
             term = names.get(name) or GLOBALS[name]
         return term
 
+    def calls(self) -> Iterator[tuple["Term", str]]:
+        """The calls of functions in it, each with the function's name."""
+        for node in ast.walk(self.node):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                yield self.at(node), node.func.id
+
     def names(self) -> Iterator["Term"]:
         """The names in it, other than those of functions."""
         nodes = list(ast.walk(self.node))

@@ -90,6 +90,32 @@ def test_logic_is_bitwise_in_an_op_of_integers(features):
     assert_result(features.bits(a, b), (a & b) | (~a ^ 5), "int16")
 
 
+def test_bits_and_truth_mix_in_one_formula(features):
+    x, skip = np.arange(1, 7, dtype=np.int32), np.array([0, 0, 1, 1, 0, 0], bool)
+    assert_result(features.keep_odd(x, skip), [1, 0, 0, 0, 5, 0], "int32")
+    with pytest.raises(TypeError, match="keep_odd: the formula works on bits"):
+        features.keep_odd(x.astype(np.float32), skip)
+    with pytest.raises(ValueError, match=r"bits: expected integers in a, .* but it is bool"):
+        features.bits(skip, x)
+
+
+def test_a_formula_may_have_only_conditions(features):
+    a, b = np.array([True, False, False, False]), np.array([False, False, True, False])
+    assert_result(features.neither(a, b), ~(a | b), "bool")
+    assert_result(features.additive_mask(a), np.where(a, 0, -np.inf))
+    assert_result(features.count_false(a), 3, "int64")
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32", "int8"])
+def test_what_is_only_compared_is_exact_and_leaves_the_dtype_alone(features, dtype):
+    x, ids, pad = cast(np.float32([2, 2, 2, 0]), dtype), 2**24 + np.arange(4), 2**24 + 1
+    assert_result(features.unpadded(x, ids, pad, n=pad), [2, 2, 2, pad % 7], dtype)
+    assert_result(features.unpadded(x, ids, pad), [2, 0, 2, 0], dtype)
+    assert_result(features.unpadded(x, ids / 4, pad / 4, np.ones(4)), [2, 0, 2, 0], dtype)
+    with pytest.raises(ValueError, match="weight >= 0"):
+        features.unpadded(x, ids, pad, -np.ones(4))
+
+
 def test_a_reduction_argument_reduces_in_the_same_op(features):
     p, q = np.abs(normal(9, 33)), np.abs(normal(9, 33, seed=1))
     each = np.log(p.astype(np.float64) / (q + 0.5))
@@ -134,6 +160,7 @@ def test_a_reduction_s_dtype_follows_from_its_formula(features):
     x = normal(3, 40)
     assert_result(features.count_above(x, 0.5), (x > 0.5).sum(), "int64")
     assert_result(features.product(np.full(5, 100, np.int8)), 10**10, "int64", 0)
+    assert_result(features.count_above(cast(np.ones(3001), "bfloat16"), 0.5), 3001, "int64", 0)
     x[1, 17] = np.nan
     assert_result(features.any_nan(x, 1), [False, True, False], "bool")
     assert_result(features.any_nan(x[:, :0]), False, "bool")
@@ -165,6 +192,7 @@ def test_a_composite_works_on_lists(features):
     a, b = normal(2, 2), normal(3, 2, seed=1)
     assert_result(features.rest([a, b, a]), np.concatenate([b, a]).ravel())
     assert_result(features.rest([a], [1, 8]), np.concatenate([a, a]).reshape(1, 8))
+    assert_result(features.best(np.array([1.0, 3.0]), 9), [1, 3, 0, 2], "int64")
     with pytest.raises(IndexError, match="rest: a list of 0 has no item 0"):
         features.rest([])
 

@@ -54,7 +54,8 @@ void LoopNest::simplify() {
   for (size_t i = 1; i < rank_; ++i) {
     size_t place = i;
     // Loops that nothing tells apart from this one do not stop it.
-    for (size_t j = i; j-- > 0 && !is_inside((*this)[j], (*this)[i]);) {
+    for (size_t j = i; j-- > 0;) {
+      if (is_inside((*this)[j], (*this)[i])) break;
       if (is_inside((*this)[i], (*this)[j])) place = j;
     }
     move_axis(i, place);

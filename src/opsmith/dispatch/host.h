@@ -56,6 +56,16 @@ inline Scalar multiply(Scalar left, Scalar right) {
   return multiply(left.to<int64_t>(), right.to<int64_t>());
 }
 
+template <class T>
+T min(T left, T right) {
+  return right < left ? right : left;
+}
+
+template <class T>
+T max(T left, T right) {
+  return right > left ? right : left;
+}
+
 inline bool is_floating(DType dtype) { return opsmith::is_floating(dtype); }
 inline bool is_floating(Scalar value) { return value.is_floating(); }
 inline bool is_floating(const Tensor& tensor) { return opsmith::is_floating(tensor.dtype()); }

@@ -51,7 +51,7 @@ const Library& load_library(const std::string& path) try {
   }
   const Library& library = *entry();
   register_library(library);
-  static_cast<void>(handle.release());  // its ops are now known for good
+  [[maybe_unused]] const void* kept = handle.release();  // its ops are now known for good
   return library;
 } catch (Error& error) {
   error.add_context("load_library: cannot load " + path);

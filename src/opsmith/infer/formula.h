@@ -17,6 +17,7 @@ enum class ResultRule : uint8_t {
 enum class Role : uint8_t {
   Value,        // takes part in promotion
   Condition,    // a bool tensor that only selects
+  Tested,       // is only compared, so it bears on the compute type but not on the result's
   Coefficient,  // takes the dtype that the other arguments give
 };
 
@@ -36,8 +37,10 @@ struct Formula {
   List<const char*> requirements = {};
   ResultRule result = ResultRule::Promoted;
   bool floats = false;          // integers become float32
+  bool tests_floats = false;    // a test needs floats even where the result is an integer
   bool divides = false;         // integer division can meet a zero, which is kDivisionByZero
   bool wide_integers = false;   // integers compute in int64 whatever their dtype
+  bool needs_integers = false;  // it works on bits, so it has no loops for floats
   bool needs_elements = false;  // a reduction has no value for an empty input
 };
 

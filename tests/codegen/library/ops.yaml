@@ -27,6 +27,30 @@ ops:
     dtypes: integer
     pointwise: (a & b) | (~a ^ 5)
 
+  - func: keep_odd(Tensor x, Tensor skip) -> Tensor
+    autocast: none
+    dtypes: all
+    pointwise: where(~skip & (x & 1 == 1), x, 0)
+
+  - func: neither(Tensor a, Tensor b) -> Tensor
+    autocast: none
+    pointwise: ~(a | b)
+
+  - func: additive_mask(Tensor keep) -> Tensor
+    autocast: none
+    dtypes: [float64]
+    pointwise: where(keep, 0.0, -inf)
+
+  - func: count_false(Tensor mask) -> Tensor
+    autocast: none
+    reduce: sum(~mask)
+
+  - func: unpadded(Tensor x, Tensor ids, Scalar pad, Tensor? weight=None, int n=0) -> Tensor
+    autocast: none
+    dtypes: numeric
+    require: weight is None or weight >= 0
+    pointwise: where((ids != pad) & (x > 0.5), x.abs(), n % 7)
+
   - func: log_ratio(Tensor p, Tensor q, float eps=0.0, int reduction=1) -> Tensor
     autocast: fp32
     require:
@@ -55,7 +79,7 @@ ops:
 
   - func: count_above(Tensor x, Scalar limit) -> Tensor
     autocast: none
-    reduce: sum(x > limit)
+    reduce: sum(x > limit + 0.0)
 
   - func: any_nan(Tensor x, int? dim=None) -> Tensor
     autocast: none
@@ -86,6 +110,10 @@ ops:
   - func: rest(Tensor[] parts, int[] size=[-1]) -> Tensor
     autocast: promote
     composite: reshape(cat(parts[1:] if len(parts) > 1 else [parts[0], parts[0]]), size)
+
+  - func: best(Tensor x, int k) -> Tensor
+    autocast: none
+    composite: topk(cat((x, x)), min(k, 2 * x.shape[0])).indices
 
   - func: halve_(Tensor(a!) self) -> Tensor(a!)
     autocast: fp16

@@ -118,7 +118,7 @@ Tensor random_operand(Random& random, IntList sizes, DType dtype) {
   for (int64_t& size : stored) {
     if (random() % 6 == 0) size = 1;
   }
-  const Tensor tensor =
+  Tensor tensor =
       with_integers(guarded(stored, dtype, random_layout(random, stored.size())), random);
   if (random() % 2 == 0) return tensor;
   return make_view(tensor, sizes, broadcast_strides(tensor, sizes.size()));

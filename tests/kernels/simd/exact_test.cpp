@@ -128,9 +128,10 @@ TYPED_TEST(SimdFloats, PowIsExactOnWholeNumbersThatFit) {
   std::vector<TypeParam> powers;
   for (int base = 2; base < 4096; ++base) {
     TypeParam power = base;
-    for (int n = 1; power < limit; ++n, power *= base) {
+    for (int n = 1; power < limit; ++n) {
       arguments.add(base, n);
       powers.push_back(power);
+      power *= base;
     }
     arguments.add(base * base, 0.5);
     powers.push_back(base);

@@ -3,6 +3,7 @@
 
 using opsmith::Tensor;
 
-std::tuple<Tensor, Tensor> probe::any_backend::sum_and_difference(const Tensor& a, const Tensor& b) {
+std::tuple<Tensor, Tensor> probe::any_backend::sum_and_difference(const Tensor& a,
+                                                                  const Tensor& b) {
   return {a + b, a - b};
 }

@@ -17,7 +17,7 @@ class Probe {
     op_.autocast = policy;
   }
 
-  std::string operator()(const Value& first, DType second, Value dtype = {}) const {
+  std::string operator()(const Value& first, DType second, const Value& dtype = {}) const {
     const auto results = call(op_, {first, ones(second), ones(DType::Float16), dtype});
     return std::string(results[0].as<std::string_view>());
   }

@@ -178,7 +178,7 @@ TEST(Observers, CanRecordAProgramAndReplayIt) {
   EXPECT_EQ(values(recorder.replay(input, other)), values(program(other)));
 }
 
-#define EXPECT_OVERLOAD(expression, name) EXPECT_EQ(log_of([&] { expression; }).at(0), name)
+#define EXPECT_OVERLOAD(expression, name) EXPECT_EQ(log_of([&] { return expression; }).at(0), name)
 
 TEST(Spelling, PicksTheOverloadThatPyTorchWould) {
   const Tensor x = counting({2, 2}).rename({"N", "C"});
@@ -208,6 +208,9 @@ TEST(Spelling, PicksTheOverloadThatPyTorchWould) {
   EXPECT_OVERLOAD(0 < x, "gt.Scalar");
   EXPECT_OVERLOAD(var(x, 1), "var.dim");
   EXPECT_OVERLOAD(var(x, false), "var");
+  EXPECT_OVERLOAD(var(x, {0, 1}, true), "var.dim");
+  EXPECT_OVERLOAD(var(x, 1, false, true), "var.dim");
+  EXPECT_OVERLOAD(var(x, 1, 2), "var.correction");
   EXPECT_OVERLOAD(max(x, 0), "max.dim");
 
   const Tensor line = counting({1, 1, 3});

@@ -11,7 +11,7 @@ namespace opsmith::detail {
 [[gnu::always_inline]] inline FormulaKernel find_flat_kernel(const Call& call,
                                                              const Formula& formula,
                                                              const FormulaArguments& arguments) {
-  if (arguments.tensors.empty() || call.widen) return nullptr;
+  if (arguments.tensors.empty() || call.widen || formula.needs_integers) return nullptr;
   const Tensor& first = *arguments.tensors[0];
   const DType dtype = first.dtype();
   if (!is_floating(dtype) || !call.op->dtypes.contains(dtype) || first.numel() == 0) return nullptr;

@@ -78,7 +78,7 @@ void check_conditions(const Formula& formula, List<const Tensor*> tensors) {
 
 void check_integer_scalars(const Formula& formula, List<Scalar> scalars, DType common) {
   for (size_t i = 0; i < scalars.size(); ++i) {
-    if (scalars[i].is_floating()) {
+    if (scalars[i].is_floating() && formula.scalars[i].role != Role::Tested) {
       throw TypeError(formula.scalars[i].name, " must be an integer for ", common,
                       " arguments, but is ", scalars[i]);
     }
@@ -115,6 +115,21 @@ bool is_lossless(DType from, DType to) {
   return element_size(from) < element_size(to);
 }
 
+/// `compute`, or float64 if it would not hold what the formula's tests compare.
+DType widened_for_tests(DType compute, const Formula& formula, const FormulaArguments& arguments) {
+  const bool has_integers = !is_floating(compute);
+  bool too_narrow = has_integers && formula.tests_floats;
+  for (size_t i = 0; i < arguments.tensors.size(); ++i) {
+    const DType dtype = arguments.tensors[i]->dtype();
+    if (formula.tensors[i].role != Role::Tested) continue;
+    too_narrow |= has_integers ? is_floating(dtype) : !is_lossless(dtype, compute);
+  }
+  for (size_t i = 0; has_integers && i < arguments.scalars.size(); ++i) {
+    too_narrow |= arguments.scalars[i].is_floating();
+  }
+  return too_narrow ? DType::Float64 : compute;
+}
+
 }  // namespace
 
 FormulaTypes promote(const Call& call, const Formula& formula, const FormulaArguments& arguments,
@@ -133,12 +148,18 @@ FormulaTypes promote(const Call& call, const Formula& formula, const FormulaArgu
       result = DType::Int64;
     }
   }
-  if (is_floating(common)) return {common, floating_compute_type(common), result};
-
-  check_integer_scalars(formula, arguments.scalars, common);
-  const bool wide = common == DType::Int64 || formula.wide_integers || !reductions.empty() ||
-                    has_wide_integer(arguments);
-  return {common, wide ? DType::Int64 : DType::Int32, result};
+  DType compute = floating_compute_type(common);
+  if (!is_floating(common)) {
+    check_integer_scalars(formula, arguments.scalars, common);
+    const bool wide = common == DType::Int64 || formula.wide_integers || !reductions.empty() ||
+                      has_wide_integer(arguments);
+    compute = wide ? DType::Int64 : DType::Int32;
+  }
+  compute = widened_for_tests(compute, formula, arguments);
+  if (formula.needs_integers && is_floating(compute)) {
+    throw TypeError("the formula works on bits, so all its arguments must be integers");
+  }
+  return {common, compute, result};
 }
 
 PromotedOperands::PromotedOperands(const Formula& formula, const FormulaArguments& arguments,
@@ -154,6 +175,7 @@ PromotedOperands::PromotedOperands(const Formula& formula, const FormulaArgument
       std::ranges::any_of(tensors_, [](const Tensor* tensor) { return tensor->dim() > 0; });
   for (size_t i = 0; i < tensors_.size(); ++i) {
     const Tensor& tensor = *tensors_[i];
+    if (formula.tensors[i].role != Role::Value) continue;
     const bool is_number = has_dimensions && tensor.dim() == 0 && !arguments.dtype;
     if (!is_lossless(tensor.dtype(), types.common) && (rounds_numbers || !is_number)) {
       cast_tensor(i, types.common);
