@@ -26,9 +26,9 @@ _C_MACROS_AND_TYPES = _words("""
 """)
 # A namespace cannot share its name with a function of the C library. These are the likely ones.
 _GLOBAL_NAMES = _words("""
-    abs access acos alarm asin atan cbrt ceil clock clone close cos cosh div erf exit exp floor free gamma hwy index
-    link log main nice open pipe pow rand random read remainder remove rename round select signal
-    sin sinh sleep sqrt stat std sync system tan tanh time timer_t timespec timeval timezone
+    abs access acos alarm asin atan cbrt ceil clock clone close cos cosh div erf exit exp floor free
+    gamma hwy index link log main nice open pipe pow rand random read remainder remove rename round
+    select signal sin sinh sleep sqrt stat std sync system tan tanh time timespec timeval timezone
     tm trunc wait write
 """)
 _LIBRARY_MEMBERS = _words("any_backend cpu cuda detail infer register_ops")
