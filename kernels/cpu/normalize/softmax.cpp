@@ -28,10 +28,16 @@ void along_rows(const PackedOperands& operands, int64_t rows, int64_t length, So
 
 void along_columns(const PackedOperands& operands, int64_t matrices, int64_t length,
                    int64_t columns, SoftmaxForm form) {
-  // Wide strips read memory best, but each thread needs one, and scratch memory of its size.
+  // Wide strips read memory best, but need scratch memory of their size, and a few of them do not
+  // share out evenly.
   ColumnStrips strips{length, columns, ColumnStrips::kMaxWidth};
-  while (strips.width > kMinStripWidth && (length > kMaxStripElements / strips.width ||
-                                           matrices * strips.per_matrix() < get_num_threads())) {
+  const int64_t threads = get_num_threads();
+  const auto is_uneven = [&] {
+    const int64_t count = matrices * strips.per_matrix();
+    return count < 4 * threads && count % threads != 0;
+  };
+  while (strips.width > kMinStripWidth &&
+         (length > kMaxStripElements / strips.width || is_uneven())) {
     strips.width /= 2;
   }
   parallel_for(
