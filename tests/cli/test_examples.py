@@ -94,3 +94,16 @@ def test_a_snippet_of_the_tutorial_is_part_of_an_example(language, snippet):
 
     files = EXAMPLES.glob(f"*{SUFFIXES[language]}")
     assert any(unindented(snippet) in unindented(file.read_text()) for file in files)
+
+
+def test_the_autocast_page_s_program_prints_the_report_that_it_shows(example, tmp_path):
+    page = (ROOT / "docs/autocast.md").read_text()
+    program, overrides = re.findall(r"^```cpp\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    (tmp_path / "page.cpp").write_text(
+        "#include <demo/ops.h>\n#include <opsmith/opsmith.h>\n#include <iostream>\n"
+        f"namespace os = opsmith;\nint main() {{\ndemo::register_ops();\n{program}{overrides}}}\n"
+    )
+    (tmp_path / "out").symlink_to(example / "out")
+    flags = "$(opsmith config --cflags) -Iout/include page.cpp -Lout -ldemo -Wl,-rpath,out"
+    run("sh", "-c", f"g++ -std=c++20 {flags} $(opsmith config --libs)", cwd=tmp_path)
+    assert f"```\n{run('./a.out', cwd=tmp_path).stdout}```" in page

@@ -1,3 +1,7 @@
+import pytest
+
+import opsmith
+
 from .support.tally import TALLY
 
 
@@ -6,3 +10,10 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section("PyTorch's OpInfo samples")
         for line in TALLY.lines():
             terminalreporter.line(line)
+
+
+@pytest.fixture(autouse=True)
+def _restore_thread_count():
+    before = opsmith.get_num_threads()
+    yield
+    opsmith.set_num_threads(before)

@@ -9,24 +9,14 @@ import torch
 
 import opsmith
 
+from .support.images import assert_equal, channels_last, with_gaps
+
 DTYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int64, torch.int8]
 
 
 def integers(*sizes, dtype=torch.float32):
     generator = torch.Generator().manual_seed(sum(sizes))
     return torch.randint(-4, 5, sizes, generator=generator).to(dtype)
-
-
-def channels_last(x):
-    return x.movedim(1, -1).contiguous().movedim(-1, 1)
-
-
-def with_gaps(x):
-    return torch.stack([x, x + 1], -1)[..., 0]
-
-
-def assert_equal(got, want):
-    torch.testing.assert_close(torch.from_dlpack(got), want, rtol=0, atol=0, equal_nan=True)
 
 
 def check(x, w, bias, *, stride=(1,), padding=(0,), dilation=(1,), extra=None, groups=1):
@@ -117,15 +107,11 @@ def test_thread_count_does_not_change_the_bits(groups):
     generator = torch.Generator().manual_seed(0)
     x = torch.randn(3, 32, 30, 30, generator=generator).half()
     w = torch.randn(32, 32 // groups, 3, 3, generator=generator).half()
-    before = opsmith.get_num_threads()
-    try:
-        opsmith.set_num_threads(1)
-        want = torch.from_dlpack(opsmith.conv2d(x, w, groups=groups))
-        for count in (2, 7):
-            opsmith.set_num_threads(count)
-            assert_equal(opsmith.conv2d(x, w, groups=groups), want)
-    finally:
-        opsmith.set_num_threads(before)
+    opsmith.set_num_threads(1)
+    want = torch.from_dlpack(opsmith.conv2d(x, w, groups=groups))
+    for count in (2, 7):
+        opsmith.set_num_threads(count)
+        assert_equal(opsmith.conv2d(x, w, groups=groups), want)
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")

@@ -137,14 +137,10 @@ DRAWS = {
 
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
 def test_a_draw_is_the_same_on_any_number_of_threads(draw):
-    before = opsmith.get_num_threads()
-    try:
-        opsmith.set_num_threads(1)
-        alone = seeded(draw)
-        opsmith.set_num_threads(3)
-        np.testing.assert_array_equal(seeded(draw), alone)
-    finally:
-        opsmith.set_num_threads(before)
+    opsmith.set_num_threads(1)
+    alone = seeded(draw)
+    opsmith.set_num_threads(3)
+    np.testing.assert_array_equal(seeded(draw), alone)
 
 
 def test_successive_draws_share_no_numbers():

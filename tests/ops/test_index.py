@@ -21,10 +21,7 @@ each_layout = pytest.mark.parametrize("lay_out", LAYOUTS.values(), ids=LAYOUTS)
 
 @pytest.fixture(autouse=True)
 def _three_threads():
-    before = opsmith.get_num_threads()
     opsmith.set_num_threads(3)
-    yield
-    opsmith.set_num_threads(before)
 
 
 def integers(limit, shape, dtype="int64"):

@@ -162,14 +162,10 @@ def test_a_bad_last_target_leaves_out_untouched(bad, name):
 @pytest.mark.parametrize("name", TARGET_RANKS)
 def test_thread_count_changes_no_bit(name):
     x, target = noise(20000, 6, dtype=torch.float64), labels(6, *(20000, 6)[: TARGET_RANKS[name]])
-    threads = opsmith.get_num_threads()
-    try:
-        opsmith.set_num_threads(1)
-        alone = run(name, x, target)
-        opsmith.set_num_threads(3)
-        assert run(name, x, target) == alone
-    finally:
-        opsmith.set_num_threads(threads)
+    opsmith.set_num_threads(1)
+    alone = run(name, x, target)
+    opsmith.set_num_threads(3)
+    assert run(name, x, target) == alone
 
 
 SCORES, TWO = torch.ones(2, 3), torch.zeros(2).long()

@@ -159,15 +159,12 @@ def test_a_nan_spoils_only_its_own_slice(name):
 @pytest.mark.parametrize("name", STANDARDIZERS)
 def test_thread_count_changes_no_bit(name):
     normalize, _ = STANDARDIZERS[name]
-    x, threads = 5 + noise(5, 10, 60, 61), opsmith.get_num_threads()
-    try:
-        for given in (x, channels_last(x), x.reshape(-1, 10, 1, 3)):
-            opsmith.set_num_threads(1)
-            alone = normalize(given)
-            opsmith.set_num_threads(3)
-            assert torch.equal(normalize(given), alone)
-    finally:
-        opsmith.set_num_threads(threads)
+    x = 5 + noise(5, 10, 60, 61)
+    for given in (x, channels_last(x), x.reshape(-1, 10, 1, 3)):
+        opsmith.set_num_threads(1)
+        alone = normalize(given)
+        opsmith.set_num_threads(3)
+        assert torch.equal(normalize(given), alone)
 
 
 def test_autocast_widens_without_rounding_to_16_bits():

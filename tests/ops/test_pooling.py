@@ -11,24 +11,14 @@ import torch.nn.functional as F
 
 import opsmith
 
+from .support.images import assert_equal, channels_last, with_gaps
+
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 
 
 def integers(*sizes, dtype=torch.float32):
     generator = torch.Generator().manual_seed(sum(sizes))
     return torch.randint(-100, 100, sizes, generator=generator).to(dtype)
-
-
-def channels_last(x):
-    return x.movedim(1, -1).contiguous().movedim(-1, 1)
-
-
-def with_gaps(x):
-    return torch.stack([x, x + 1], -1)[..., 0]
-
-
-def assert_equal(got, want):
-    torch.testing.assert_close(torch.from_dlpack(got), want, rtol=0, atol=0, equal_nan=True)
 
 
 def check(op, x, *arguments):
@@ -140,15 +130,11 @@ def test_the_lowest_integer_over_minus_one_wraps():
 
 def test_layout_and_thread_count_do_not_change_the_bits():
     x = torch.randn(2, 40, 60, 60, generator=torch.Generator().manual_seed(0))
-    before = opsmith.get_num_threads()
-    try:
-        opsmith.set_num_threads(1)
-        want = torch.from_dlpack(opsmith.avg_pool2d(x, 3, 1, 1))
-        opsmith.set_num_threads(3)
-        for layout in (torch.clone, channels_last):
-            assert_equal(opsmith.avg_pool2d(layout(x), 3, 1, 1), want)
-    finally:
-        opsmith.set_num_threads(before)
+    opsmith.set_num_threads(1)
+    want = torch.from_dlpack(opsmith.avg_pool2d(x, 3, 1, 1))
+    opsmith.set_num_threads(3)
+    for layout in (torch.clone, channels_last):
+        assert_equal(opsmith.avg_pool2d(layout(x), 3, 1, 1), want)
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])

@@ -8,6 +8,7 @@ import torch
 import opsmith
 
 from .exchange import to_opsmith, to_torch
+from .thread_counts import on_each_thread_count
 
 HALVES = [opsmith.float16, opsmith.bfloat16]
 FLOATS = [*HALVES, opsmith.float32, opsmith.float64]
@@ -43,15 +44,8 @@ def assert_near(result, exact, atol=0.0):
 
 
 def assert_threads_change_no_bit(compute):
-    before = opsmith.get_num_threads()
-    results = []
-    try:
-        for count in (1, 3):
-            opsmith.set_num_threads(count)
-            results.append(wide(compute()))
-    finally:
-        opsmith.set_num_threads(before)
-    assert torch.equal(*results)
+    alone, *others = map(wide, on_each_thread_count(compute))
+    assert all(torch.equal(alone, other) for other in others)
 
 
 def assert_refused(op, arguments, options, error, message):

@@ -5,12 +5,8 @@ import opsmith
 
 def on_each_thread_count(function, *arguments):
     """The results of `function(*arguments)` on 1, 2 and 3 threads."""
-    before = opsmith.get_num_threads()
     results = []
-    try:
-        for count in (1, 2, 3):
-            opsmith.set_num_threads(count)
-            results.append(function(*arguments))
-    finally:
-        opsmith.set_num_threads(before)
+    for count in (1, 2, 3):
+        opsmith.set_num_threads(count)
+        results.append(function(*arguments))
     return results

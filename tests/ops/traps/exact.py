@@ -2,16 +2,11 @@
 
 import torch
 
-import opsmith
-
 from ..support.compare import widen
-from ..support.exchange import describe, map_values, tensors_in, to_opsmith, to_torch
+from ..support.exchange import describe, map_values, tensors_in
+from ..support.rounding import run
 
 LOW_TYPES = (torch.float16, torch.bfloat16)
-
-
-def run(name, *args, **kwargs):
-    return to_torch(getattr(opsmith, name)(*to_opsmith(args), **to_opsmith(kwargs)))
 
 
 def assert_near_exact(name, *args, ulps=2, atol=0.0, **kwargs):
