@@ -321,6 +321,7 @@ ops:
     doc: The row of `weight` for each of `indices`; the other arguments do not change the result.
     autocast: none
     dtypes: all
+    runs_when_empty: true
     infer: embedding(weight, indices)
     kernels: {cpu: "embedding(weight, indices)"}
 
@@ -328,6 +329,7 @@ ops:
     doc: The slices along `dim` that `index` lists.
     autocast: none
     dtypes: all
+    runs_when_empty: true
     infer: index_select
     kernels: {cpu: index_select}
 

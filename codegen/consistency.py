@@ -20,6 +20,7 @@ _BODIES_OF_KEY = {
     "shape": ("kernels", "any"),
     "folds_casts": ("kernels",),
     "cross_device": ("kernels",),
+    "runs_when_empty": ("kernels",),
 }
 
 
@@ -109,7 +110,7 @@ def _names_another_op(entry: Entry, catalogue: Catalogue) -> bool:
 
 def _formula_signature(entry: Entry) -> Iterator[MistakeError]:
     signature, kind = entry.signature, entry.body_kind
-    if signature.result_type != TENSOR or not entry.has_out:
+    if signature.result_type != TENSOR or not signature.new_results:
         at = entry.locate(signature.results[0]) if signature.results else entry.locations[kind]
         yield MistakeError(at, f"a {kind} op returns one new Tensor", "write '-> Tensor'")
     if all(argument.type != TENSOR for argument in signature.arguments):

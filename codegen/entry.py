@@ -30,6 +30,7 @@ class Entry:
     inplace: bool | None = None
     folds_casts: bool = False
     cross_device: bool = False
+    runs_when_empty: bool = False
     locations: dict[str, Location] = field(default_factory=dict)  # of each key's value
 
     @property
@@ -48,7 +49,11 @@ class Entry:
     @property
     def has_out(self) -> bool:
         results = self.signature.results
-        return bool(results) and results == self.signature.new_results
+        # Without a shape rule, a wrong `out` would show only after the argument had been changed.
+        changes_first = self.body_kind != "kernels" and any(
+            a.mutated for a in self.signature.tensors
+        )
+        return bool(results) and results == self.signature.new_results and not changes_first
 
     @property
     def can_be_in_place(self) -> bool:

@@ -223,4 +223,5 @@ _OPTIONS: dict[str, tuple[str, Callable[[Node], object]]] = {
     "operator": ("operator", lambda node: _choice(node, "operator", OPERATORS + COMPARISONS)),
     "folds_casts": ("folds_casts", _flag),
     "cross_device": ("cross_device", _flag),
+    "runs_when_empty": ("runs_when_empty", _flag),
 }

@@ -33,7 +33,7 @@ _GLOBAL_NAMES = _words("""
 """)
 _LIBRARY_MEMBERS = _words("any_backend cpu cuda detail infer register_ops")
 _TEMPLATE_VARIABLES = _words("""
-    call error kernel op outputs run specs target_device tensor_arguments
+    call kernel op outputs run specs target_device tensor_arguments
 """)
 
 

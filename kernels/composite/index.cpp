@@ -47,6 +47,7 @@ Tensor positions_of(const Tensor& repeats, std::optional<int64_t> output_size) {
   if (output_size && *output_size < 0) {
     throw ValueError("output_size must not be negative, but is ", *output_size);
   }
+  if (repeats.numel() == 0) check_output_size(output_size, 0);
   if (repeats.device().is_meta()) {
     if (output_size) return allocate({*output_size}, DType::Int64, repeats.device());
     throw ValueError("output_size must be given on meta, where repeats has no values to add up");
@@ -98,7 +99,8 @@ Tensor repeat_slices_evenly(const Tensor& self, int64_t repeats, std::optional<i
   sizes[slices.dim] = checked_numel({slices.count(), repeats});
   check_output_size(output_size, sizes[slices.dim]);
 
-  if (sizes.size() == kMaxRank) {  // no room for the dimension that is added below
+  // There is no room for the dimension that is added below.
+  if (sizes.size() == kMaxRank && checked_numel(sizes) != 0) {
     const Tensor count = opsmith::full({}, repeats, DType::Int64, self.device());
     return repeat_slices(source, count, slices.dim, sizes[slices.dim]);
   }

@@ -14,7 +14,7 @@ int64_t size_to_cut(const Tensor& self, int64_t dim) {
 
 /// An empty tensor can have any number of pieces, but their handles still take memory.
 std::vector<Tensor> room_for(int64_t count) {
-  constexpr int64_t kMostPieces = int64_t{1} << 28;
+  constexpr int64_t kMostPieces = int64_t{1} << 24;
   if (count > kMostPieces) throw MemoryError("cannot make ", count, " views");
   std::vector<Tensor> pieces;
   pieces.reserve(count);

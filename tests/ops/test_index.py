@@ -221,3 +221,20 @@ def test_wrong_shapes_are_explained(name, args, error, message, device):
 def test_indices_must_be_int32_or_int64(name):
     with pytest.raises(TypeError, match="must be int32 or int64, but is uint8"):
         LOOKUPS[name](np.ones((2, 2)), np.uint8([1]), out=None)
+
+
+def test_indices_are_checked_even_if_the_result_is_empty():
+    slices, seven = opsmith.empty([3, 0]), opsmith.tensor([7])
+    assert opsmith.index_select(slices, 0, seven - 5).shape == (1, 0)
+    with pytest.raises(IndexError, match=r"index_select: index must hold .* but holds 7"):
+        opsmith.index_select(slices, 0, seven)
+    with pytest.raises(IndexError, match=r"embedding: indices must hold .* but holds 7"):
+        opsmith.embedding(slices, seven)
+
+
+def test_repeating_nothing_costs_nothing_and_gives_nothing():
+    nothing = opsmith.empty([3, 0] + [1] * 14)
+    assert opsmith.repeat_interleave(nothing, 2**40, 0).shape[:2] == (3 * 2**40, 0)
+    counts = opsmith.empty([0], dtype=opsmith.int64, device="meta")
+    with pytest.raises(ValueError, match="output_size"):
+        opsmith.repeat_interleave(counts, output_size=2)

@@ -253,3 +253,10 @@ def test_batch_norm_needs_writable_statistics_only_in_training():
     assert y.tolist() == [[0.0, 1.5], [1.0, 3.5]]
     with pytest.raises(ValueError, match="batch_norm: running_mean must be writable"):
         opsmith.batch_norm(x, None, None, mean, variance, True, 0.1, 0.0, False)
+
+
+def test_a_refused_batch_norm_leaves_the_statistics_alone():
+    x, mean, variance = np.ones((3, 2)), np.zeros(2), np.ones(2)
+    with pytest.raises(TypeError, match="out"):
+        opsmith.batch_norm(x, None, None, mean, variance, True, 0.1, 0.0, False, out=np.zeros(7))
+    assert (mean.tolist(), variance.tolist()) == ([0, 0], [1, 1])

@@ -177,6 +177,11 @@ def test_inversion_and_magnitude():
     assert abs(opsmith.tensor([-2.5, 1.0])).tolist() == [2.5, 1.0]
 
 
+def test_text_that_is_not_unicode_is_refused_by_name(x):
+    with pytest.raises(ValueError, match=r"gelu: approximate.*valid Unicode"):
+        opsmith.gelu(x, approximate="\ud800")
+
+
 def test_an_error_does_not_name_a_private_op():
     with pytest.raises(IndexError, match=r"^any: dim must be"):
         opsmith.any(opsmith.tensor([1]), 3)

@@ -121,7 +121,8 @@ void gather_elements(const Tensor& out, const Lookup& lookup) {
 
 template <class Index>
 void look_up_as(const Tensor& out, const Lookup& lookup) {
-  check_indices<Index>(lookup);
+  if (lookup.index.numel() != 0) check_indices<Index>(lookup);
+  if (out.numel() == 0) return;
   switch (element_size(out.dtype())) {
     case 1:
       return gather_elements<uint8_t, Index>(out, lookup);

@@ -66,4 +66,14 @@ void rethrow_in(const Call& call, Error& error) {
   throw;
 }
 
+void rethrow_in(const Call& call) {
+  try {
+    throw;
+  } catch (Error& error) {
+    rethrow_in(call, error);
+  } catch (const std::bad_alloc&) {
+    throw MemoryError(called_name(call), ": out of memory");
+  }
+}
+
 }  // namespace opsmith::detail

@@ -83,6 +83,9 @@ OPSMITH_API std::string called_name(const Call& call);
 /// Rethrows the Error being handled, with the op's name in front.
 [[noreturn]] OPSMITH_API void rethrow_in(const Call& call, Error& error);
 
+/// The same for any exception. A std::bad_alloc becomes a MemoryError, and others pass unchanged.
+[[noreturn]] OPSMITH_API void rethrow_in(const Call& call);
+
 /// How a result type is boxed.
 template <class Result>
 struct Boxing {

@@ -206,7 +206,11 @@ Scalar to_scalar(nb::handle object) {
 std::string_view to_text(nb::handle object) {
   Py_ssize_t size = 0;
   const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
-  if (text == nullptr) throw nb::python_error();
+  if (text == nullptr) {
+    if (PyErr_ExceptionMatches(PyExc_UnicodeEncodeError) == 0) throw nb::python_error();
+    PyErr_Clear();
+    throw ValueError("must be valid Unicode");
+  }
   return {text, static_cast<size_t>(size)};
 }
 
