@@ -63,10 +63,10 @@ constexpr Parameter kList{.name = "list", .is_list = true};
 /// Each test runs with the probe's first argument plain, optional and a list.
 class EachArgumentKind : public testing::TestWithParam<Parameter> {
  protected:
-  static std::string run(Policy policy, DType first, DType second, Value dtype = {}) {
+  static std::string run(Policy policy, DType first, DType second, const Value& dtype = {}) {
     const Tensor tensor = ones(first);
     const Value argument = GetParam().is_list ? Value(TensorList(&tensor, 1)) : Value(tensor);
-    return Probe(GetParam(), policy)(argument, second, std::move(dtype));
+    return Probe(GetParam(), policy)(argument, second, dtype);
   }
 
  private:
