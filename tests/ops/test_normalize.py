@@ -12,6 +12,7 @@ import opsmith
 
 from .support.exchange import to_opsmith, to_torch
 from .support.rounding import FLOATS, assert_rounds, noise, run, with_gaps
+from .support.thread_counts import on_each_thread_count
 
 # Small planes, planes that end inside a vector, several bands of rows, and several strips.
 IMAGE_SIZES = [(3, 4, 1, 1), (130, 6, 3, 3), (2, 6, 17, 19), (2, 516, 3, 6), (2, 4, 3, 7, 7)]
@@ -260,3 +261,14 @@ def test_a_refused_batch_norm_leaves_the_statistics_alone():
     with pytest.raises(TypeError, match="out"):
         opsmith.batch_norm(x, None, None, mean, variance, True, 0.1, 0.0, False, out=np.zeros(7))
     assert (mean.tolist(), variance.tolist()) == ([0, 0], [1, 1])
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_softmax_down_columns_gives_the_same_bits_on_any_number_of_threads(name, dtype):
+    x = 20 * noise(500, 333, dtype=dtype)
+    x[:, 5], x[7, 6], x[3:, 332] = -math.inf, math.nan, -math.inf
+    for given in (x, with_gaps(x)):
+        alone, *others = on_each_thread_count(run, name, given, 0)
+        for other in others:
+            torch.testing.assert_close(other, alone, rtol=0, atol=0, equal_nan=True)

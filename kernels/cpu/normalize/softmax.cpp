@@ -10,6 +10,7 @@ namespace {
 
 /// The lanes of the widest vector. A narrower strip would waste them, and part of a cache line.
 constexpr int64_t kMinStripWidth = 16;
+constexpr int64_t kMaxSharedRow = 2048;  // in longer rows, threads write to different pages
 constexpr int64_t kMaxStripElements = int64_t{1} << 20;
 
 int64_t product(IntList sizes) {
@@ -40,9 +41,23 @@ void along_columns(const PackedOperands& operands, int64_t matrices, int64_t len
          (length > kMaxStripElements / strips.width || is_uneven())) {
     strips.width /= 2;
   }
-  parallel_for(
-      matrices * strips.per_matrix(), grain_for(length * strips.width),
-      [&](int64_t begin, int64_t end) { softmax_columns(operands, strips, begin, end, form); });
+
+  // Threads that write parts of the same short rows take cache lines from each other, which costs
+  // more than computing each exponential twice. So they measure by columns and write by rows.
+  const int64_t grain = grain_for(length * strips.width);
+  Tensor measures;
+  if (threads > 1 && matrices == 1 && columns <= kMaxSharedRow &&
+      strips.per_matrix() / 2 >= grain) {
+    measures = allocate({2, strips.pitch()}, promote_types(operands.out_dtype, DType::Float32));
+    strips.measures = measures.mutable_data();
+  }
+  parallel_for(matrices * strips.per_matrix(), grain, [&](int64_t begin, int64_t end) {
+    softmax_columns(operands, strips, begin, end, form);
+  });
+  if (!measures.defined()) return;
+  parallel_for(length, grain_for(columns), [&](int64_t begin, int64_t end) {
+    softmax_measured_rows(operands, strips, begin, end, form);
+  });
 }
 
 /// A few long columns would leave most lanes idle, so they are copied into rows and back.

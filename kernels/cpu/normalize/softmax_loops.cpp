@@ -190,7 +190,8 @@ void any_rows(const In* input, Out* out, size_t length, size_t rows, SoftmaxForm
 /// One strip of `width` columns. Line `k` holds, row after row, its `k`-th vector of columns.
 template <class D, class In, class Out>
 HWY_NOINLINE void column_strip(D d, const In* input, Out* out, const ColumnStrips& strips,
-                               size_t width, hn::TFromD<D>* lines, size_t pitch, SoftmaxForm form) {
+                               size_t width, hn::TFromD<D>* lines, size_t pitch,
+                               hn::TFromD<D>* measures, SoftmaxForm form) {
   constexpr size_t kLanes = hn::MaxLanes(D());
   const size_t length = strips.length;
   const size_t stride = strips.columns;
@@ -221,7 +222,11 @@ HWY_NOINLINE void column_strip(D d, const In* input, Out* out, const ColumnStrip
     const auto sums =
         exponentiate(d, lines + k * pitch, length * kLanes, maxima[k], form, [](size_t) {});
     normalizers[k] = normalizer(d, sums, form);
+    if (measures == nullptr) continue;
+    hn::StoreU(maxima[k], d, measures + k * kLanes);
+    hn::StoreU(normalizers[k], d, measures + strips.pitch() + k * kLanes);
   }
+  if (measures != nullptr) return;
 
   for (size_t row = 0; row < length; ++row) {
     Out* to = out + row * stride;
@@ -250,7 +255,33 @@ void any_columns(const In* input, Out* out, const ColumnStrips& strips, int64_t 
     const int64_t column = strip % per_matrix * strips.width;
     const int64_t offset = strip / per_matrix * strips.length * strips.columns + column;
     const int64_t width = HWY_MIN(strips.width, strips.columns - column);
-    column_strip(d, input + offset, out + offset, strips, width, lines, pitch, form);
+    auto* measures = static_cast<ComputeType<In>*>(strips.measures);
+    column_strip(d, input + offset, out + offset, strips, width, lines, pitch,
+                 measures != nullptr ? measures + column : nullptr, form);
+  }
+}
+
+template <class In, class Out>
+void measured_rows(const In* input, Out* out, const ColumnStrips& strips, int64_t rows,
+                   SoftmaxForm form) {
+  const hn::ScalableTag<ComputeType<In>> d;
+  const auto* maxima = static_cast<const ComputeType<In>*>(strips.measures);
+  const auto* normalizers = maxima + strips.pitch();
+  const size_t columns = strips.columns;
+  const auto result = [&](auto values, size_t i) {
+    const auto exponent = hn::Sub(values, hn::LoadU(d, maxima + i));
+    const auto kept = form == SoftmaxForm::Plain ? magnified_exp(d, exponent) : exponent;
+    return finish(kept, hn::LoadU(d, normalizers + i), form);
+  };
+  for (int64_t row = 0; row < rows; ++row, input += columns, out += columns) {
+    size_t i = 0;
+    for (; i + hn::Lanes(d) <= columns; i += hn::Lanes(d)) {
+      store_elements(d, result(load_elements(d, input + i), i), out + i);
+    }
+    if (i < columns) {
+      const auto last = load_first_elements(d, input + i, columns - i, hn::Zero(d));
+      store_first_elements(d, result(last, i), out + i, columns - i);
+    }
   }
 }
 
@@ -268,6 +299,14 @@ void columns_loop(const PackedOperands& operands, const ColumnStrips& strips, in
   });
 }
 
+void measured_rows_loop(const PackedOperands& operands, const ColumnStrips& strips, int64_t begin,
+                        int64_t end, SoftmaxForm form) {
+  visit_operands(operands, [&](const auto* input, auto* out) {
+    const int64_t offset = begin * strips.columns;
+    measured_rows(input + offset, out + offset, strips, end - begin, form);
+  });
+}
+
 }  // namespace
 }  // namespace opsmith::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -277,6 +316,7 @@ namespace opsmith::cpu {
 
 HWY_EXPORT(rows_loop);
 HWY_EXPORT(columns_loop);
+HWY_EXPORT(measured_rows_loop);
 
 void softmax_rows(const PackedOperands& operands, int64_t length, int64_t begin, int64_t end,
                   SoftmaxForm form) {
@@ -286,6 +326,11 @@ void softmax_rows(const PackedOperands& operands, int64_t length, int64_t begin,
 void softmax_columns(const PackedOperands& operands, const ColumnStrips& strips, int64_t begin,
                      int64_t end, SoftmaxForm form) {
   HWY_DYNAMIC_DISPATCH(columns_loop)(operands, strips, begin, end, form);
+}
+
+void softmax_measured_rows(const PackedOperands& operands, const ColumnStrips& strips,
+                           int64_t begin, int64_t end, SoftmaxForm form) {
+  HWY_DYNAMIC_DISPATCH(measured_rows_loop)(operands, strips, begin, end, form);
 }
 
 }  // namespace opsmith::cpu
