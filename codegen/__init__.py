@@ -1,7 +1,7 @@
 """The generator: a schema goes in, and C++, Python stubs and a reference come out.
 
 document.py      file -> YAML nodes with their places
-load.py          nodes -> entries (entry.py, signature.py)
+load.py          nodes -> entries (entry.py, signature.py), by the tables of keys.py
 library.py       entries -> ops (model.py), through bodies.py, formula.py and gradients.py
 rendering.py     ops -> text, through templates/
 """

@@ -14,6 +14,22 @@ BUILTIN_NAMESPACE = "opsmith"
 NO_GRADIENT = "none"
 DERIVED = "derived"
 
+# What `opsmith test` checks, in order.
+CHECKS = (
+    *("shape", "memory", "reference", "layouts", "dtypes", "empty", "out", "in_place"),
+    *("autocast", "gradient", "devices"),
+)
+
+
+@dataclass(frozen=True)
+class Testing:
+    """The `test` key."""
+
+    samples: tuple[Code, ...] = ()
+    reference: Code | None = None
+    tolerance: float = 0
+    skip: tuple[str, ...] = ()
+
 
 @dataclass(frozen=True, eq=False)
 class Entry:
@@ -39,6 +55,7 @@ class Entry:
     folds_casts: bool = False
     cross_device: bool = False
     runs_when_empty: bool = False
+    test: Testing = field(default_factory=Testing)
     locations: dict[str, Location] = field(default_factory=dict)  # of each key's value
 
     @property

@@ -12,6 +12,7 @@ from .diagnostics import Diagnostics, MistakeError
 from .entry import Entry, Schema
 from .gradients import compile_gradient, passes_gradient
 from .model import Check, Composite, Gradient, Kernels, Library, Op
+from .samples import compile_reference, compile_samples
 from .signature import BOOL, SCALAR, Type
 
 
@@ -28,6 +29,8 @@ def compile_library(schema: Schema, builtins: Schema | None, diagnostics: Diagno
     for entry in schema.entries:
         mistakes = list(find_inconsistencies(entry, catalogue))
         _report(mistakes, diagnostics)
+        samples = compile_samples(entry, catalogue, diagnostics)
+        reference = compile_reference(entry, catalogue, diagnostics)
         with diagnostics.attempt():
             # A wrong policy does not stand in the way of checking the body.
             if all(mistake.location == entry.locations.get("autocast") for mistake in mistakes):
@@ -35,7 +38,8 @@ def compile_library(schema: Schema, builtins: Schema | None, diagnostics: Diagno
                 twin = find_dtype_overload(entry, catalogue)
                 contested = _contested_bool(entry, overloads[entry.signature.name])
                 first = first_defaults[entry]
-                ops.append(Op(entry, checks, body, twin, first, contested, gradient))
+                op = Op(entry, checks, body, twin, first, contested, gradient)
+                ops.append(replace(op, samples=samples, reference=reference))
     _report(_clashes(schema.entries), diagnostics)
     _report(_function_clashes(ops), diagnostics)
     _report(_cycles(ops), diagnostics)

@@ -215,6 +215,26 @@ class Gradient:
         return tuple(dict.fromkeys(listed))
 
 
+@dataclass(frozen=True)
+class SampleTensor:
+    """It holds `values`, or else random ones: even between `bounds`, or else normal."""
+
+    sizes: tuple[int, ...]
+    is_floating: bool
+    dtype: str | None = None
+    bounds: tuple[float, float] | None = None
+    values: tuple[float, ...] | None = None
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A call for `opsmith test` to make."""
+
+    text: str
+    arguments: dict[str, Expression | SampleTensor | tuple[SampleTensor, ...]]
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     entry: Entry
@@ -225,6 +245,8 @@ class Op:
     contested_bool: int | None  # the first bool argument in whose place an overload has a Scalar
     gradient: Gradient
     is_differentiable: bool = False
+    samples: tuple[Sample, ...] = ()
+    reference: Expression | None = None
 
     @cached_property
     def loops(self) -> tuple[Loops, ...]:

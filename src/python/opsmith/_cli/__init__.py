@@ -50,21 +50,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         command.add_argument(
             "-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write to"
         )
-    build.add_argument(
-        "sources", metavar="SOURCE", type=Path, nargs="*", default=[], help="C++ and CUDA files"
-    )
-    build.add_argument("--portable", action="store_true", help="compile for other machines too")
-    build.add_argument("--cuda", action="store_true", help="add the CUDA kernels")
-    build.add_argument(
-        "--gpu-architectures",
-        metavar="LIST",
-        type=_architectures,
-        default=[],
-        help="such as 80,90; by default those of this machine's GPUs, or else these two",
-    )
-    build.add_argument("-j", "--jobs", metavar="N", type=_count, help="compilers to run at once")
-    build.add_argument("-v", "--verbose", action="store_true", help="show each command")
-    build.epilog = "CXX and NVCC choose the compilers; CXXFLAGS, NVCCFLAGS and LDFLAGS add flags."
+    _add_build_options(build)
+    add(commands.schema)
 
     config = add(commands.config)
     config.add_argument("--cflags", action="store_true", help="the compiler's flags")
@@ -89,6 +76,24 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     ):
         config.error("give --cflags, --nvccflags, --libs or --info")
     return args
+
+
+def _add_build_options(build: argparse.ArgumentParser) -> None:
+    build.add_argument(
+        "sources", metavar="SOURCE", type=Path, nargs="*", default=[], help="C++ and CUDA files"
+    )
+    build.add_argument("--portable", action="store_true", help="compile for other machines too")
+    build.add_argument("--cuda", action="store_true", help="add the CUDA kernels")
+    build.add_argument(
+        "--gpu-architectures",
+        metavar="LIST",
+        type=_architectures,
+        default=[],
+        help="such as 80,90; by default those of this machine's GPUs, or else these two",
+    )
+    build.add_argument("-j", "--jobs", metavar="N", type=_count, help="compilers to run at once")
+    build.add_argument("-v", "--verbose", action="store_true", help="show each command")
+    build.epilog = "CXX and NVCC choose the compilers; CXXFLAGS, NVCCFLAGS and LDFLAGS add flags."
 
 
 def _count(text: str) -> int:

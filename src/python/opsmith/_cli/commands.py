@@ -6,11 +6,16 @@ Each imports what it needs as it runs, since build scripts wait for `opsmith con
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import opsmith
 
 from .. import sysconfig
 from .errors import CommandError
+
+if TYPE_CHECKING:
+    from .._codegen import Library
 
 Command = Callable[[Namespace], None]
 
@@ -33,20 +38,16 @@ def gen(args: Namespace) -> None:
 
 def build(args: Namespace) -> None:
     """make DIR/lib<namespace>.so and DIR/include/<namespace>/ops.h"""
-    from .builder import build_library
     from .schema import read_schema
 
-    library = build_library(
-        read_schema(args.schema),
-        args.sources,
-        args.output,
-        portable=args.portable,
-        cuda=args.cuda,
-        gpu_architectures=args.gpu_architectures,
-        jobs=args.jobs,
-        verbose=args.verbose,
-    )
-    print(f"{library} is up to date", file=sys.stderr)
+    print(f"{_build(read_schema(args.schema), args)} is up to date", file=sys.stderr)
+
+
+def schema(args: Namespace) -> None:
+    """print the JSON Schema of a schema file, for editors"""
+    from .._codegen.json_schema import render_json_schema
+
+    print(render_json_schema(), end="")
 
 
 def config(args: Namespace) -> None:
@@ -83,3 +84,18 @@ def ops(args: Namespace) -> None:
     policy_width, backends_width = (max(len(row[column]) for row in rows) for column in (0, 1))
     for policy, backends, signature in rows:
         print(f"{policy:{policy_width}}  {backends:{backends_width}}  {signature}")
+
+
+def _build(library: "Library", args: Namespace) -> Path:
+    from .builder import build_library
+
+    return build_library(
+        library,
+        args.sources,
+        args.output,
+        portable=args.portable,
+        cuda=args.cuda,
+        gpu_architectures=args.gpu_architectures,
+        jobs=args.jobs,
+        verbose=args.verbose,
+    )
