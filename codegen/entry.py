@@ -16,7 +16,7 @@ DERIVED = "derived"
 
 # What `opsmith test` checks, in order.
 CHECKS = (
-    *("shape", "memory", "reference", "layouts", "dtypes", "empty", "out", "in_place"),
+    *("memory", "shape", "reference", "layouts", "dtypes", "empty", "out", "in_place"),
     *("autocast", "gradient", "devices"),
 )
 

@@ -141,7 +141,7 @@ _KERNELS = _CODES | {
 TEST_KEYS: Keys = {
     "samples": Key(
         one_or_more(CODE, if_empty="'samples' is empty"),
-        "Calls of the op, such as 'blur(randn([5, 7]), radius=2)', in place of a search for inputs.",
+        "Calls of the op, such as 'blur(randn([5, 7]), radius=2)', in place of guessed inputs.",
     ),
     "reference": Key(CODE, "An expression of other ops that gives the same results."),
     "tolerance": Key(

@@ -52,7 +52,8 @@ def compile_samples(
     samples = []
     for code in entry.test.samples:
         with diagnostics.attempt():
-            samples.append(_SampleReader(ExpressionCompiler(catalogue, calls_ops=False)).read(code, entry))
+            reader = _SampleReader(ExpressionCompiler(catalogue, calls_ops=False))
+            samples.append(reader.read(code, entry))
     return tuple(samples)
 
 

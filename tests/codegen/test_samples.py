@@ -15,7 +15,7 @@ MISTAKES = [
     ("samples: §g(randn([2]), [])", "must be a call of 'f'"),
     ("samples: §f(randn([2]))", "'rest' is missing"),
     ("samples: §f(randn([2]), [], m=1)", "'m' is not one of its arguments"),
-    ("samples: f(§randm([2]), [])", "did you mean 'randn'?"),
+    ("samples: f(§unifrom(0, 1, [2]), [])", "did you mean 'uniform'?"),
     ("samples: f(§None, [])", "expected a tensor"),
     ("samples: f(§__import__('os').abort(), [])", "expected a tensor"),
     ("samples: f(randn([2]), §randn([2]))", "expected a list of tensors"),
