@@ -124,7 +124,9 @@ class _SampleReader:
             if bounds and not (bounds[0] < bounds[1] and math.isfinite(bounds[1] - bounds[0])):
                 raise term.mistake("low must be less than high, and both must be finite")
             tensor = SampleTensor(given["size"], maker != "randint", bounds=bounds)
-        tensor = replace(tensor, dtype=given.get("dtype", tensor.dtype), names=given.get("names", ()))
+        tensor = replace(
+            tensor, dtype=given.get("dtype", tensor.dtype), names=given.get("names", ())
+        )
         _check_sizes(term, tensor)
         return tensor
 
