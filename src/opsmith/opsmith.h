@@ -15,5 +15,7 @@
 #include <opsmith/dispatch/kernels.h>
 #include <opsmith/dispatch/observer.h>
 #include <opsmith/dispatch/registry.h>
+#include <opsmith/observers/call_graph.h>
+#include <opsmith/observers/profiler.h>
 #include <opsmith/ops.h>
 #include <opsmith/training/grad_scaler.h>

@@ -13,6 +13,7 @@ runtime_tests = executable(
   'dispatch/backend_test.cpp',
   'dispatch/call_test.cpp',
   'dispatch/outputs_test.cpp',
+  'dispatch/observer_test.cpp',
   'infer/promotion_test.cpp',
   'infer/shape_test.cpp',
   dependencies: [opsmith_dep, gtest_main, dependency('threads')],

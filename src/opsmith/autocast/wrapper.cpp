@@ -1,5 +1,6 @@
 #include <opsmith/autocast/region.h>
 #include <opsmith/autocast/wrapper.h>
+#include <opsmith/dispatch/observer.h>
 
 #include <algorithm>
 
@@ -137,6 +138,7 @@ class Caster {
     if (__builtin_mul_overflow(tensor.numel(), element_size(target), &bytes)) bytes = INT64_MAX;
     const char* argument = call_.op->arguments[position].name;
     stack_.record({call_.op, argument, tensor.dtype(), target, how, 1, bytes});
+    if (is_observed()) report_to_observers({*call_.op, position, tensor.dtype(), target, how});
   }
 
   [[noreturn]] void refuse(Policy policy, const char* need) const {

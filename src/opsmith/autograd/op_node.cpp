@@ -5,6 +5,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/core/overlap.h>
 #include <opsmith/dispatch/host.h>
+#include <opsmith/dispatch/observer.h>
 
 #include <algorithm>
 
@@ -18,6 +19,16 @@ bool overlaps_any(TensorList tensors, TensorList others) {
   return std::ranges::any_of(tensors, [&](const Tensor& tensor) {
     return std::ranges::any_of(others, [&](const Tensor& t) { return may_overlap(tensor, t); });
   });
+}
+
+/// The saved values without the stand-ins, which observers would take for tensors of the program.
+std::vector<Value> without_stand_ins(const Op& op, std::vector<Value> saved, uint64_t reads) {
+  const size_t count = op.arguments.size();
+  for (size_t i = 0; i < saved.size(); ++i) {
+    const size_t bit = i < count ? i : kMaxArguments + i - count;
+    if ((reads >> bit & 1U) == 0 && !saved[i].tensors().empty()) saved[i] = Value();
+  }
+  return saved;
 }
 
 }  // namespace
@@ -178,7 +189,15 @@ Gradients OpNode::apply(Gradients of_outputs, const std::vector<bool>& wanted) c
   Gradients gradients(inputs.size());
   Backward backward(op_, kept->values.data(), of_results.data(), wanted_arguments(*kept, wanted),
                     gradients.data());
-  if (op_.gradient.backward != nullptr) op_.gradient.backward(backward);
+  const auto run = [&] {
+    if (op_.gradient.backward != nullptr) op_.gradient.backward(backward);
+    return TensorList(gradients);
+  };
+  if (is_observed()) {
+    run_observed({op_, without_stand_ins(op_, kept->values, reads_), of_results, {}}, run);
+  } else {
+    run();
+  }
   return gradients;
 }
 

@@ -19,4 +19,5 @@ library_sources += files(
   'small_blocks.cpp',
   'tensor.cpp',
   'text.cpp',
+  'text_table.cpp',
 )

@@ -7,11 +7,14 @@ from ._autocast import autocast
 from ._autograd import enable_grad, no_grad, vjp
 from ._library import Library, load_library, schemas
 from ._native import (
+    CallGraph,
     CastRecord,
     CastReport,
     Device,
     DType,
     MemoryFormat,
+    Profiler,
+    ProfileRow,
     Region,
     Schema,
     Tensor,
@@ -45,6 +48,7 @@ contiguous_format = MemoryFormat.contiguous_format
 channels_last = MemoryFormat.channels_last
 
 __all__ = [
+    "CallGraph",
     "CastRecord",
     "CastReport",
     "DType",
@@ -54,6 +58,8 @@ __all__ = [
     "MemoryFormat",
     "Number",
     "ObservedCall",
+    "ProfileRow",
+    "Profiler",
     "Region",
     "Schema",
     "Tensor",

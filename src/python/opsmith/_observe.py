@@ -22,8 +22,9 @@ class ObservedCall(NamedTuple):
 def observe() -> Iterator[list[ObservedCall]]:
     """Gives a list that holds, once the block has ended, the calls that this thread made in it."""
     calls: list[ObservedCall] = []
-    start = _native.start_recording()
+    recorder = _native.Recorder()
     try:
-        yield calls
+        with recorder:
+            yield calls
     finally:
-        calls.extend(ObservedCall(*call) for call in _native.stop_recording(start))
+        calls.extend(ObservedCall(*call) for call in recorder.calls())

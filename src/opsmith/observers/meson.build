@@ -1,0 +1,10 @@
+library_sources += files(
+  'call_graph.cpp',
+  'call_text.cpp',
+  'chrome_trace.cpp',
+  'data_flow.cpp',
+  'picture.cpp',
+  'profiler.cpp',
+  'quoting.cpp',
+  'storage_serials.cpp',
+)
