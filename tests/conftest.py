@@ -1,6 +1,7 @@
 """Chooses what `cuda` means in the tests, which of them run, and adds up the OpInfo tally."""
 
 import hashlib
+import importlib
 import os
 from pathlib import Path
 
@@ -17,6 +18,11 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use a GPU, and not the host shim")
     parser.addoption("--on-cuda", action="store_true", help="run the calls of tests/ops on cuda")
     parser.addoption(
+        "--backend",
+        metavar="NAME",
+        help="run the shared cases on this back end alone, which the module NAME registers",
+    )
+    parser.addoption(
         "--sample", metavar="FRACTION", type=float, default=1, help="run only this share of tests"
     )
     parser.addoption("--sample-seed", metavar="N", type=int, default=0, help="which share")
@@ -25,6 +31,12 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not 0 < config.getoption("--sample") <= 1:
         raise pytest.UsageError("--sample must be over 0 and at most 1")
+    if backend := config.getoption("--backend"):
+        try:
+            importlib.import_module(backend)
+            opsmith.Device(backend)
+        except (ImportError, ValueError) as error:
+            raise pytest.UsageError(f"--backend {backend}: {error}") from None
     # Without the cache each tensor has exact bounds, which the shim and compute-sanitizer check.
     os.environ.setdefault("OPSMITH_CUDA_NO_CACHE", "1")
     shim = Path(opsmith.__file__).parents[2] / "tests/cuda/libopsmith_cuda_on_host.so"

@@ -1,4 +1,4 @@
-"""Every back end on the table of cases. To test a new one, add its name to BACKENDS."""
+"""Every back end on the table of cases. --backend names one from outside instead."""
 
 import pytest
 
@@ -13,7 +13,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch's depr
 BACKENDS = ["cpu", "meta", pytest.param("cuda", marks=pytest.mark.needs_cuda)]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        outsider = metafunc.config.getoption("--backend")
+        metafunc.parametrize("backend", [outsider] if outsider else BACKENDS)
+
+
 @pytest.mark.parametrize("overload", CASES)
 def test_each_case_gives_pytorchs_result(overload, backend):
     for case in CASES[overload]:
