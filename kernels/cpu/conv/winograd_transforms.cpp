@@ -16,6 +16,8 @@ using D = hn::CappedTag<float, kPackedMultiple>;
 using V = hn::Vec<D>;
 constexpr int64_t kLanes = hn::MaxLanes(D());
 
+/// Make one with braces. GCC gives an implicit constructor no SIMD target, so it could not call
+/// those of NEON vectors.
 template <int64_t kSize>
 struct Line {
   static constexpr int64_t kCount = kSize;
@@ -67,10 +69,10 @@ template <int64_t kSize, auto kTransform, class Use>
 HWY_INLINE void transform_square(const float* from, int64_t y_stride, int64_t x_stride,
                                  const Use& use) {
   using Result = decltype(kTransform(Line<kSize>{}));
-  Result columns[kSize];
+  Result columns[kSize] = {};
 #pragma GCC unroll 5
   for (int64_t x = 0; x < kSize; ++x) {
-    Line<kSize> column;
+    Line<kSize> column = {};
 #pragma GCC unroll 5
     for (int64_t y = 0; y < kSize; ++y) {
       column.at[y] = hn::LoadU(D(), from + y * y_stride + x * x_stride);
@@ -79,7 +81,7 @@ HWY_INLINE void transform_square(const float* from, int64_t y_stride, int64_t x_
   }
 #pragma GCC unroll 5
   for (int64_t y = 0; y < Result::kCount; ++y) {
-    Line<kSize> row;
+    Line<kSize> row = {};
 #pragma GCC unroll 5
     for (int64_t x = 0; x < kSize; ++x) {
       row.at[x] = columns[x].at[y];

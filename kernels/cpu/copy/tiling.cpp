@@ -136,6 +136,8 @@ size_t LoopNest::find_longest(size_t first) const {
 }
 
 void LoopNest::move_axis(size_t from, size_t to) {
+  // Unrolled, this draws a false warning of an overflow from GCC 12 for Arm.
+#pragma GCC unroll 1
   for (size_t i = from; i > to; --i) {
     std::swap(order_[i], order_[i - 1]);
   }

@@ -51,6 +51,10 @@ struct Kernels {
 
   // Two vectors' worth of adjacent elements.
   struct Pair {
+    // GCC gives an implicit constructor no SIMD target, so it could not call those of NEON vectors.
+    HWY_INLINE Pair() {}
+    HWY_INLINE Pair(hn::Vec<D> a, hn::Vec<D> b) : first(a), second(b) {}
+
     hn::Vec<D> first;
     hn::Vec<D> second;
   };
