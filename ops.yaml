@@ -2024,6 +2024,7 @@ ops:
     doc: Attention without dropout, whose backward computes the scores again.
     autocast: none
     infer: attention(query, key, value, attn_mask, is_causal, enable_gqa)
+    shape: query.shape[:-1] + value.shape[-1:]
     kernels:
       cpu: attention(query, key, value, attn_mask, 0.0, is_causal, scale, enable_gqa)
       cuda: attention(query, key, value, attn_mask, 0.0, is_causal, scale, enable_gqa)
@@ -2161,6 +2162,7 @@ ops:
     doc: "`batch_norm` in training."
     autocast: none
     infer: batch_norm(input, weight, bias, running_mean, running_var, True)
+    shape: input.shape
     kernels: {cpu: batch_norm_by_batch, cuda: batch_norm_by_batch}
     grad:
       input, weight, bias: _channel_norm_backward(grad, input, 0, weight, eps)
@@ -2169,6 +2171,7 @@ ops:
     doc: "`batch_norm` outside training."
     autocast: none
     infer: batch_norm(input, weight, bias, running_mean, running_var, False)
+    shape: input.shape
     kernels: {cpu: batch_norm_by_running, cuda: batch_norm_by_running}
     # With the channels last, the parameters broadcast, and their gradients are summed.
     grad:

@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 
 from . import names, quoting
+from .description import describe
 from .model import Choice, Formula, Function, Kernels, Library, Op
 from .operators import MIRRORED
 from .primitives import PRIMITIVES
@@ -99,6 +100,7 @@ def _environment() -> jinja2.Environment:
         python_docstring=quoting.python_docstring,
         markdown=quoting.markdown,
         markdown_code=quoting.markdown_code,
+        description=describe,
         repr=repr,
     )
     environment.globals["MIRRORED"] = MIRRORED

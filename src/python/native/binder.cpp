@@ -164,8 +164,7 @@ nb::object run(const Overload& overload, const Match& match) {
   call.results = results.data();
   call.out = out.tensors();
   {
-    const GilRelease gil(estimate_elements(arguments.list()) >= kLongOpElements ||
-                         may_wait(op, arguments.list()));
+    const GilRelease gil(is_long_call(op, arguments.list()));
     detail::run_layers(call);
   }
   return take_results(call, match);
@@ -203,6 +202,10 @@ std::string describe_arguments(const Arguments& arguments) {
 }
 
 }  // namespace
+
+bool is_long_call(const Op& op, List<Value> arguments) {
+  return estimate_elements(arguments) >= kLongOpElements || may_wait(op, arguments);
+}
 
 nb::object call_first_fit(const OverloadSet& set, const Arguments& arguments) {
   Match match;

@@ -18,6 +18,9 @@ struct OverloadSet {
   std::vector<Overload> overloads;
 };
 
+/// Whether the call is worth releasing the GIL for.
+bool is_long_call(const Op& op, List<Value> arguments);
+
 /// Calls the first overload that the arguments fit.
 nb::object call_first_fit(const OverloadSet& set, const Arguments& arguments);
 

@@ -20,5 +20,8 @@ void bind_autocast(nb::module_& module);
 void bind_autograd(nb::module_& module);
 void bind_observe(nb::module_& module);
 void bind_cuda(nb::module_& module);
+void bind_descriptions(nb::module_& module);
+void bind_torch_calls(nb::module_& module);
+void bind_torch_gradients(nb::module_& module);
 
 }  // namespace opsmith::python

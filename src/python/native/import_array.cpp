@@ -8,6 +8,7 @@
 #include "capsule.h"
 #include "convert.h"
 #include "errors.h"
+#include "exchange_table.h"
 #include "gil.h"
 
 namespace opsmith::python {
@@ -19,17 +20,6 @@ struct Constants {
   nb::handle version_keyword, stream_keyword, both_keywords, version;
   nb::handle numpy_array;  // the type, once one has been seen
 } constants;
-
-/// The head of DLPack 1.3's DLPackExchangeAPI, which older headers lack.
-struct ExchangeTable {
-  DLPackVersion version;
-  const void* older_table;
-  const void* allocate;
-  int (*export_without_sync)(void* array, DLManagedTensorVersioned** managed);
-  const void* import_without_sync;
-  const void* view_without_sync;
-  int (*current_stream)(DLDeviceType type, int32_t index, void** stream);
-};
 
 /// A maker's deleter drops a Python reference, and the last tensor may die on any thread.
 template <class Managed>
@@ -123,8 +113,8 @@ bool shares_our_stream(const ExchangeTable& table, DLDevice device) {
 Tensor import_through_table(nb::handle array) {
   if (!nb::hasattr(array, constants.exchange_table)) return {};
   const nb::object capsule = nb::getattr(array.type(), constants.exchange_table, nb::none());
-  const auto* table = peek<ExchangeTable>(capsule, "dlpack_exchange_api");
-  if (table == nullptr || table->version.major != kDLPackVersion.major) return {};
+  const ExchangeTable* table = find_exchange_table(capsule);
+  if (table == nullptr) return {};
 
   DLManagedTensorVersioned* managed = nullptr;
   if (table->export_without_sync(array.ptr(), &managed) != 0) {

@@ -103,5 +103,8 @@ NB_MODULE(_native, module) {
   bind_autograd(module);
   bind_observe(module);
   bind_cuda(module);
+  bind_descriptions(module);
+  bind_torch_calls(module);
+  bind_torch_gradients(module);
   bind_settings(module);
 }

@@ -1,6 +1,6 @@
 import builtins
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
 from typing import Any, Self, SupportsIndex, TypeAlias, final
 
@@ -10,6 +10,7 @@ from ._types import Number, TensorLike
 
 _Operand: TypeAlias = TensorLike | Number
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
+_View: TypeAlias = tuple[int, tuple[int, ...], tuple[int, ...], int]
 
 class DType(enum.Enum):
     bool = 0
@@ -253,6 +254,24 @@ def load_library(path: bytes) -> str: ...
 def manual_seed(seed: SupportsIndex) -> None: ...
 def schemas(library: str) -> list[Schema]: ...
 def set_num_threads(count: SupportsIndex) -> None: ...
+def descriptions(library: str, /) -> list[str]: ...
+def use_torch(exchange_table: object, /) -> None: ...
+def torch_call(
+    op: Schema, arguments: Sequence[Any], in_place: bool, low: DType | None, /
+) -> list[Any]: ...
+def torch_infer(
+    op: Schema, arguments: Sequence[Any], in_place: bool, low: DType | None, /
+) -> list[Any]: ...
+def torch_views(op: Schema, arguments: Sequence[Any], /) -> list[list[_View | None]]: ...
+def torch_gradients(
+    op: Schema,
+    values: Sequence[Any],
+    of_results: Sequence[Any],
+    wanted: int,
+    low: DType | None,
+    /,
+) -> list[tuple[Any, bool] | None]: ...
+def stand_in(sizes: Sequence[int], strides: Sequence[int], dtype: DType, /) -> Tensor: ...
 def cuda_settings() -> dict[str, bool]: ...
 def set_cuda_settings(
     *, allow_tf32: bool, benchmark: bool, deterministic: bool, blocking: bool, libraries: bool
