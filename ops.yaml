@@ -2024,7 +2024,6 @@ ops:
     doc: Attention without dropout, whose backward computes the scores again.
     autocast: none
     infer: attention(query, key, value, attn_mask, is_causal, enable_gqa)
-    shape: query.shape[:-1] + value.shape[-1:]
     kernels:
       cpu: attention(query, key, value, attn_mask, 0.0, is_causal, scale, enable_gqa)
       cuda: attention(query, key, value, attn_mask, 0.0, is_causal, scale, enable_gqa)

@@ -1,5 +1,6 @@
 """Tensor ops that are generated from a schema. docs/python.md is the manual."""
 
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import _native, _numpy, cuda, optim, sysconfig
@@ -87,8 +88,16 @@ __all__ = [
 _numpy.add_methods()
 
 if _TYPE_CHECKING:
+    from . import torch as torch
     from ._ops import *  # noqa: F403
 else:
+
+    def __getattr__(name):
+        """The bridge imports PyTorch, so it is imported only when it is named."""
+        if name != "torch":
+            raise AttributeError(f"module 'opsmith' has no attribute {name!r}")
+        return _import_module(".torch", __name__)
+
     _functions = _native.functions("opsmith")
     globals().update(_functions)
     __all__.extend([*DType.__members__, *MemoryFormat.__members__, *_functions])

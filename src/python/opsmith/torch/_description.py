@@ -1,0 +1,106 @@
+"""The ops of a loaded library, as codegen/description.py describes them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, TypeAlias
+
+from .. import _native
+
+BUILTIN = "opsmith"
+
+Expression: TypeAlias = list[Any]  # [kind, value, *operands]
+Values: TypeAlias = Sequence[Any]  # one for each argument of an op, or for each result
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An argument or a result."""
+
+    base: str
+    name: str = ""
+    is_list: bool = False
+    repeat: int = 0  # the N of `T[N]`
+    optional: bool = False
+    keyword_only: bool = False
+    alias: str = ""
+    mutated: bool = False
+    default: Expression | None = None
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.base == "Tensor"
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """One overload."""
+
+    schema: _native.Schema
+    arguments: Sequence[Parameter]
+    results: Sequence[Parameter]
+    body: str
+    gradient: str  # Missing, Constant, ByParts or ByRules
+    has_in_place: bool = False
+    instead: str = ""
+    dtype_overload: str = ""
+    # For each argument that has a gradient, the arguments and the numbered results that it reads.
+    reads: dict[str, list[str | int]] = field(default_factory=dict)
+    constants: Sequence[str] = ()
+    operands: Expression | None = None  # the tensors that a formula broadcasts
+    shape: Expression | None = None
+    parts: Expression | None = None  # a composite's body, or the one in a kernel's `grad`
+    lets: Sequence[tuple[str, Expression]] = ()
+    checks: Sequence[tuple[str, Expression, list[tuple[str, Expression]]]] = ()
+
+    @property
+    def full_name(self) -> str:
+        return ".".join(filter(None, (self.schema.name, self.schema.overload)))
+
+    @cached_property
+    def new_results(self) -> list[Parameter]:
+        """All but the arguments that the op changes and returns."""
+        return [result for result in self.results if not result.mutated]
+
+    @cached_property
+    def mutates(self) -> bool:
+        return any(argument.mutated for argument in self.arguments)
+
+    @cached_property
+    def gives_views(self) -> bool:
+        return any(result.alias for result in self.new_results)
+
+    @property
+    def has_free_parts(self) -> bool:
+        """Whether the ops that it calls follow their own autocast policies."""
+        return self.schema.autocast == "none" and self.body in ("composite", "any")
+
+    @property
+    def takes_names(self) -> bool:
+        return any(argument.base == "Dimname" for argument in self.arguments)
+
+    def named(self, values: Values) -> dict[str, Any]:
+        return {each.name: value for each, value in zip(self.arguments, values, strict=True)}
+
+    def callees(self) -> Iterator["Op"]:
+        pending = [value for _, value in self.lets] + ([self.parts] if self.parts else [])
+        while pending:
+            kind, value, *operands = pending.pop()
+            pending += operands
+            if kind == "call":
+                yield ops_of(value[0])[value[1]]
+
+
+@cache
+def ops_of(namespace: str) -> dict[str, Op]:
+    """By `name.overload`, in schema order."""
+    described = zip(_native.schemas(namespace), _native.descriptions(namespace), strict=True)
+    ops = (_parse(schema, json.loads(text)) for schema, text in described)
+    return {op.full_name: op for op in ops}
+
+
+def _parse(schema: _native.Schema, fields: dict[str, Any]) -> Op:
+    for key in ("arguments", "results"):
+        fields[key] = [Parameter(**each) for each in fields.get(key, ())]
+    return Op(schema, **fields)

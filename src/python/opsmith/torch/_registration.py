@@ -1,0 +1,198 @@
+"""Defines ops in PyTorch's dispatcher, and gives each its kernel for each dispatch key."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import torch
+
+from . import _backward
+from ._autocast import DISPATCH_KEYS, run_with_policy, without_autocast
+from ._autograd import needs_history
+from ._compiler import hide_from_dynamo
+from ._description import Op, Parameter, Values, ops_of
+from ._fake import fake_results
+from ._kernels import (
+    FORWARD,
+    IN_PLACE,
+    is_decomposed,
+    make_native_call,
+    run_in_place,
+    run_outer,
+    run_recorded,
+)
+from ._signatures import (
+    HIDDEN_NAMESPACE,
+    call_public,
+    declare,
+    hidden_name,
+    make_binder,
+    public_name,
+    public_signature,
+    signature,
+)
+from ._values import pack, unpack
+
+_ANY_DEVICE = "CompositeExplicitAutograd"
+_DECOMPOSED = "CompositeImplicitAutograd"
+# Results come from our allocator, and not from the pool of a graph that PyTorch captures.
+_TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides, torch.Tag.cudagraph_unsafe)
+
+_registered: set[Op] = set()
+
+
+def register_ops(ops: Iterable[Op]) -> None:
+    """With the built-in ops that their composites call. A clash of names registers nothing."""
+    new = [op for op in _with_callees(ops) if op not in _registered and not op.takes_names]
+    for op in new:
+        for in_place in (False, True)[: 1 + op.has_in_place]:
+            name = f"{op.schema.library}::{public_name(op, in_place)}"
+            if torch._C._dispatch_has_kernel(name):
+                raise ValueError(f"register: PyTorch already has an op {name}; rename one of them")
+    for op in new:
+        _register(op)
+        _registered.add(op)
+
+
+def _with_callees(ops: Iterable[Op]) -> list[Op]:
+    """All the overloads of a name come together and in order, since the first that fits wins."""
+    pending, seen = list(ops), set()
+    names: dict[str, set[str]] = {}
+    while pending:
+        if (op := pending.pop()) in seen:
+            continue
+        seen.add(op)
+        names.setdefault(op.schema.library, set()).add(op.schema.name)
+        pending += op.callees()
+        pending += _overloads(op.schema.library)[op.schema.name]
+    return [op for namespace in names for op in ops_of(namespace).values() if op in seen]
+
+
+@cache
+def _overloads(namespace: str) -> dict[str, list[Op]]:
+    by_name: dict[str, list[Op]] = {}
+    for op in ops_of(namespace).values():
+        by_name.setdefault(op.schema.name, []).append(op)
+    return by_name
+
+
+@cache
+def _library(namespace: str) -> torch.library.Library:
+    """It must stay alive, or its ops go with it."""
+    return torch.library.Library(namespace, "FRAGMENT")
+
+
+class _Definition:
+    """One op of the dispatcher."""
+
+    def __init__(self, namespace: str, name: str, signature: str) -> None:
+        self._library, self._name = _library(namespace), name
+        self._library.define(name + signature, tags=_TAGS)
+
+    def add(self, key: str, kernel: Callable[..., Any], with_keyset: bool = False) -> None:
+        hide_from_dynamo(kernel)
+        self._library.impl(self._name, kernel, key, with_keyset=with_keyset)
+
+    def add_fake(self, kernel: Callable[..., Any]) -> None:
+        torch.library.register_fake(f"{self._library.ns}::{self._name}", kernel, lib=self._library)
+
+
+class _Public(_Definition):
+    """An op under its own name. Its kernels are functions of all its values."""
+
+    def __init__(
+        self, op: Op, in_place: bool, arguments: Sequence[Parameter], results: Sequence[Parameter]
+    ) -> None:
+        text = public_signature(op, arguments, results)
+        super().__init__(op.schema.library, public_name(op, in_place), text)
+        self.bind = make_binder(op)
+
+    def bound(self, function: Callable[[Values], Any]) -> Callable[..., Any]:
+        bind = self.bind
+        return lambda *args, **kwargs: function(bind(args, kwargs))
+
+
+def _register(op: Op) -> None:
+    public = _Public(op, False, op.arguments, op.results)
+    is_opaque = not is_decomposed(op)
+    has_aliases = op.mutates or op.gives_views
+    if is_opaque and not has_aliases:
+        _add_own_kernels(op, public)
+    else:
+        public.add(_DECOMPOSED, public.bound(partial(run_outer, op)))
+    if is_opaque and (has_aliases or op.has_free_parts):
+        _define_hidden(op, FORWARD, op.arguments, op.new_results)
+    if is_opaque and op.gradient != "Constant":
+        _define_backward(op)
+    for device_type, key in DISPATCH_KEYS.items():
+        if op.schema.autocast != "none":
+            run = partial(run_with_policy, op, device_type=device_type, in_place=False)
+            public.add(key, public.bound(run))
+        elif is_opaque and op.has_free_parts and not op.gives_views:
+            public.add(key, public.bound(partial(_run_in_own_region, op, device_type)))
+    if op.has_in_place:
+        _register_in_place(op)
+
+
+def _add_own_kernels(op: Op, public: _Public) -> None:
+    bind, call = public.bind, make_native_call(op)
+    below_autograd = torch._C._after_autograd_keyset
+    only_cpu = torch.DispatchKeySet(torch.DispatchKey.CPU)
+
+    def redispatch(values: Values) -> Values:
+        with torch._C._AutoDispatchBelowAutograd():
+            return unpack(call_public(op, values), len(op.results))
+
+    def with_autograd(keys: torch.DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
+        values = bind(args, kwargs)
+        # With no mode or subclass below, a second trip through the dispatcher would only cost time.
+        run = call if keys & below_autograd == only_cpu else redispatch
+        return run_recorded(op, values, run) if needs_history(values) else pack(run(values))
+
+    public.add(_ANY_DEVICE, lambda *args, **kwargs: pack(call(bind(args, kwargs))))
+    public.add("Autograd", with_autograd, with_keyset=True)
+    public.add_fake(public.bound(lambda values: pack(fake_results(op, values, False, None))))
+
+
+def _run_in_own_region(op: Op, device_type: str, values: Values) -> Any:
+    """PyTorch cannot see the ops that C++ calls, so a region of opsmith's applies their policies."""
+    low = torch.get_autocast_dtype(device_type)
+    with without_autocast():
+        return run_outer(op, values, low)
+
+
+def _register_in_place(op: Op) -> None:
+    target = replace(op.arguments[0], alias="a", mutated=True)
+    arguments = [target, *op.arguments[1:]]
+    public = _Public(op, True, arguments, [replace(target, name="", default=None)])
+    public.add(_DECOMPOSED, public.bound(partial(run_in_place, op)))
+    _define_hidden(op, IN_PLACE, arguments, [])
+    if op.schema.autocast == "banned":
+        for device_type, key in DISPATCH_KEYS.items():
+            run = partial(run_with_policy, op, device_type=device_type, in_place=True)
+            public.add(key, public.bound(run))
+
+
+def _define_hidden(
+    op: Op, role: str, arguments: Sequence[Parameter], results: Sequence[Parameter]
+) -> None:
+    """It takes every value by position, and then a low type. Its caller records the gradient."""
+    declared = [
+        declare(replace(each, name=f"value{index}", alias=each.alias * each.mutated))
+        for index, each in enumerate(arguments)
+    ]
+    returned = [declare(replace(each, name="", alias="")) for each in results]
+    text = signature([*declared, "ScalarType? low"], returned)
+    hidden = _Definition(HIDDEN_NAMESPACE, hidden_name(op, role), text)
+    in_place = role == IN_PLACE
+    call = make_native_call(op, in_place)
+    hidden.add(_ANY_DEVICE, lambda *args: pack(call(args[:-1], args[-1])))
+    hidden.add_fake(lambda *args: pack(fake_results(op, args[:-1], in_place, args[-1])))
+
+
+def _define_backward(op: Op) -> None:
+    name = hidden_name(op, _backward.ROLE)
+    backward = _Definition(HIDDEN_NAMESPACE, name, _backward.backward_signature(op))
+    backward.add(_ANY_DEVICE, lambda *args: _backward.real_gradients(op, *args))
+    backward.add_fake(_backward.fake_gradients)

@@ -1,0 +1,46 @@
+"""The sizes of an op's results, in terms of the symbolic sizes of its arguments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ._aten import call_twin, find_twin
+from ._description import Op, Values
+from ._expressions import evaluate
+from ._parts import run_parts
+from ._values import tensors_of, unpack
+
+
+def symbolic_sizes(op: Op, values: Values) -> list[Sequence[Any]] | None:
+    """For each new tensor, or None if only compiled code knows. The values have been checked."""
+    names = op.named(values)
+    if op.operands:
+        return [_formula_sizes(op, names, evaluate(op.operands, names))]
+    if op.shape:
+        return [evaluate(op.shape, names)]
+    if op.mutates:  # running it would be traced as a change
+        return None
+    if find_twin(op):
+        try:
+            return _sizes_in(op, call_twin(op, values))
+        except (RuntimeError, ValueError, IndexError, AssertionError):
+            pass  # PyTorch refuses some dtypes and sizes that we take
+    return _sizes_in(op, run_parts(op, values)) if op.parts else None
+
+
+def _sizes_in(op: Op, returned: Any) -> list[Sequence[Any]]:
+    return [tensor.shape for tensor in tensors_of(unpack(returned, len(op.results)))]
+
+
+def _formula_sizes(op: Op, names: dict[str, Any], tensors: list[torch.Tensor]) -> Sequence[Any]:
+    sizes: Sequence[Any] = torch.broadcast_shapes(*(tensor.shape for tensor in tensors))
+    if op.body == "pointwise":
+        reduces = any((each.name, each.base) == ("reduction", "int") for each in op.arguments)
+        return [] if reduces and names["reduction"] != 0 else sizes
+    dim = names.get("dim")
+    dims = dim if isinstance(dim, list) else [] if dim is None else [dim]
+    reduced = {int(each) % max(len(sizes), 1) for each in dims} or range(len(sizes))
+    if names.get("keepdim"):
+        return [1 if index in reduced else size for index, size in enumerate(sizes)]
+    return [size for index, size in enumerate(sizes) if index not in reduced]
