@@ -1,0 +1,93 @@
+"""The schema's gradients in PyTorch's autograd."""
+
+import weakref
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.testing import assert_close
+
+from .samples import SAMPLES
+
+
+def leaf(*shape, dtype=torch.float32):
+    return torch.randn(shape, dtype=dtype, requires_grad=True)
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if SAMPLES[name].is_differentiable])
+def test_gradcheck(kinds, name):
+    sample = SAMPLES[name]
+    assert torch.autograd.gradcheck(sample.function(kinds), sample.tensors())
+
+
+def test_a_gradient_has_the_dtype_and_layout_of_its_argument(kinds):
+    x = leaf(2, 3, 4, 5, dtype=torch.float64).contiguous(memory_format=torch.channels_last)
+    gain = leaf(5)
+    ours = torch.autograd.grad(kinds.scale(x, gain).sum(), (x, gain))
+    assert_close(ours, torch.autograd.grad((2 * x * gain).sum(), (x, gain)))
+    assert ours[0].stride() == x.stride()
+
+
+def test_a_stated_gradient_wins_over_a_composites_parts(kinds):
+    x = leaf(3)
+    kinds.reverse_gradient(x, 0.5).sum().backward()
+    assert x.grad.tolist() == [-0.5] * 3
+
+
+def test_a_tensor_that_no_wanted_gradient_reads_is_freed(kinds):
+    x = leaf(3)
+    hidden = x + 1
+    result, alive = kinds.scale(hidden, torch.ones(3)), weakref.ref(hidden.untyped_storage())
+    del hidden
+    assert alive() is None
+    result.sum().backward()
+    assert x.grad.tolist() == [2, 2, 2]
+
+
+def test_changing_a_saved_tensor_through_a_bridged_op_is_found(kinds):
+    x, gain = leaf(3), torch.ones(3)
+    result = kinds.scale(x, gain)
+    kinds.scale_(gain)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.sum().backward()
+
+
+def test_state_that_an_op_changes_gets_no_history(kinds):
+    total, count = torch.ones(3), torch.zeros(())
+    kinds.accumulate_(total, leaf(3), count)
+    assert (total.requires_grad, count.requires_grad) == (True, False)
+
+
+def test_a_leaf_can_be_changed_only_under_no_grad(kinds):
+    x = torch.ones(3, requires_grad=True)
+    with pytest.raises(RuntimeError, match="leaf Variable that requires grad"):
+        kinds.scale_(x)
+    with pytest.raises(RuntimeError, match="leaf"):
+        kinds.store(x, torch.zeros(3))
+    assert x.tolist() == [1, 1, 1]
+    with torch.no_grad():
+        assert kinds.scale_(x).tolist() == [2, 2, 2]
+
+
+def test_a_missing_gradient_is_an_error_in_backward(kinds):
+    result, target = kinds.tile(leaf(3), 2, True), torch.zeros(3)
+    with pytest.raises(RuntimeError, match="backward of tile: the op has no gradient for x"):
+        result.sum().backward()
+    kinds.store(target, leaf(3))
+    with pytest.raises(RuntimeError, match="backward of store: the op has no gradient for what"):
+        target.sum().backward()
+
+
+def test_second_and_forward_derivatives_are_refused_and_not_dropped(kinds):
+    x = leaf(3)
+    with pytest.raises(RuntimeError, match="backward of scale: the gradient has no gradient"):
+        torch.autograd.grad(kinds.scale(x).sum(), x, create_graph=True)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        kinds.scale(forward_ad.make_dual(torch.ones(3), torch.ones(3)))
+
+
+def test_a_checkpointed_block_is_run_again(kinds):
+    tensors = SAMPLES["composite"].tensors()
+    result = torch.utils.checkpoint.checkpoint(kinds.mlp, *tensors, use_reentrant=False)
+    expected = torch.autograd.grad(SAMPLES["composite"].reference(*tensors).sum(), tensors)
+    assert_close(torch.autograd.grad(result.sum(), tensors), expected)
