@@ -26,7 +26,7 @@ _TITLES = {name: suite.title for name, suite in SUITES.items()} | {
     "project": project_build.TITLE,
 }
 _PEERS = {
-    "torch": (Library.TORCH, Library.LIBTORCH),
+    "torch": (Library.TORCH, Library.LIBTORCH, Library.CUSTOM_OP),
     "compile": (Library.TORCH_COMPILE,),
     "onnx": (Library.ONNX_RUNTIME,),
     "numpy": (Library.NUMPY,),

@@ -30,15 +30,23 @@ class Adapter(Protocol):
 
 @cache
 def find_swiglu(library: Library) -> Any:
-    if library is Library.OPSMITH:
+    if library in (Library.OPSMITH, Library.BRIDGE):
         import opsmith
 
         from .programs import build_library
 
-        return opsmith.load_library(build_library("fused")).swiglu
+        fused = opsmith.load_library(build_library("fused"))
+        return (opsmith.torch.register(fused) if library is Library.BRIDGE else fused).swiglu
+    import torch
     from torch.nn.functional import silu
 
-    return lambda gate, up: silu(gate) * up
+    def swiglu(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
+        return silu(gate) * up
+
+    if library is Library.CUSTOM_OP:
+        torch.library.custom_op("peer::swiglu", swiglu, mutates_args=())
+        return torch.ops.peer.swiglu
+    return swiglu
 
 
 class Eager(ABC):
@@ -175,6 +183,24 @@ class TorchCompile(Torch):
         return self.torch.compile(super().find(name), fullgraph=True, dynamic=False)
 
 
+class TorchOps(Torch):
+    """An op that was added to `torch.ops`: ours, or one made with `custom_op`."""
+
+    def __init__(self, library: Library) -> None:
+        super().__init__()
+        self._library = library
+
+    def find(self, name: str) -> Any:
+        return find_swiglu(self._library) if name == "swiglu" else super().find(name)
+
+    def set_threads(self, count: int) -> None:
+        super().set_threads(count)
+        if self._library is Library.BRIDGE:
+            import opsmith
+
+            opsmith.set_num_threads(count)
+
+
 class Numpy(Eager):
     def __init__(self) -> None:
         super().__init__(Library.NUMPY)
@@ -200,6 +226,8 @@ def make_adapter(library: Library) -> Adapter:
         from .onnx_runtime import OnnxRuntime
 
         return OnnxRuntime()
+    if library in (Library.BRIDGE, Library.CUSTOM_OP):
+        return TorchOps(library)
     return {
         Library.OPSMITH: Opsmith,
         Library.REFERENCE: Reference,

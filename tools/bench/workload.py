@@ -32,9 +32,11 @@ class UnsupportedError(BenchmarkError):
 class Library(Enum):
     OPSMITH = "opsmith"
     OPSMITH_CPP = "opsmith from C++"
+    BRIDGE = "opsmith through torch.ops"
     REFERENCE = "the reference"
     TORCH = "PyTorch"
     TORCH_COMPILE = "torch.compile"
+    CUSTOM_OP = "torch.library.custom_op"
     LIBTORCH = "libtorch"
     ONNX_RUNTIME = "ONNX Runtime"
     NUMPY = "NumPy"

@@ -6,6 +6,8 @@ SUITES = {
     "cpp": calls.CPP,
     "python": calls.PYTHON,
     "fused": calls.FUSED,
+    "bridge": calls.BRIDGE,
+    "torchcall": calls.BRIDGED_CALL,
     "memory": memory.SUITE,
     "gemm": gemm.SUITE,
     "conv": convolution.SUITE,

@@ -56,3 +56,24 @@ FUSED = Suite(
     peers=(Library.TORCH, Library.TORCH_COMPILE),
     patience=3,
 )
+
+BRIDGE = Suite(
+    "A fused op inside PyTorch",
+    FUSED.workloads,
+    (_each_row("a bridged op", 2, Library.TORCH),),
+    peers=(Library.TORCH,),
+    ours=Library.BRIDGE,
+    patience=3,
+)
+
+BRIDGED_CALL = Suite(
+    "Calls through torch.ops",
+    [_row("swiglu(a, b)", _VECTOR, _VECTOR)],
+    (_each_row("a bridged call", 1, Library.CUSTOM_OP),),
+    peers=(Library.CUSTOM_OP,),
+    ours=Library.BRIDGE,
+    legend="The peer's op is a Python function that returns `silu(gate) * up`.",
+    threaded=False,
+    patience=3,
+    has_limits=False,
+)
