@@ -37,7 +37,7 @@ def test_a_stated_gradient_wins_over_a_composites_parts(kinds):
 def test_a_tensor_that_no_wanted_gradient_reads_is_freed(kinds):
     x = leaf(3)
     hidden = x + 1
-    result, alive = kinds.scale(hidden, torch.ones(3)), weakref.ref(hidden.untyped_storage())
+    result, alive = kinds.tile(hidden, 2), weakref.ref(hidden.untyped_storage())
     del hidden
     assert alive() is None
     result.sum().backward()
@@ -62,7 +62,7 @@ def test_a_leaf_can_be_changed_only_under_no_grad(kinds):
     x = torch.ones(3, requires_grad=True)
     with pytest.raises(RuntimeError, match="leaf Variable that requires grad"):
         kinds.scale_(x)
-    with pytest.raises(RuntimeError, match="leaf"):
+    with pytest.raises(RuntimeError, match="store: target is a leaf that requires grad"):
         kinds.store(x, torch.zeros(3))
     assert x.tolist() == [1, 1, 1]
     with torch.no_grad():

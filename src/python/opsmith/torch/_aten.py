@@ -44,4 +44,6 @@ def is_left_to_pytorch(op: Op) -> bool:
 
 
 def call_twin(op: Op, values: Values) -> Any:
-    return find_twin(op)(**op.named(values))
+    # None is not always PyTorch's default: `randint` would give floats for it.
+    given = zip(op.arguments, values, strict=True)
+    return find_twin(op)(**{p.name: v for p, v in given if v is not None or p.default is None})

@@ -31,10 +31,23 @@ def record(
     ]
     if not needs_history(values):
         return run(values)
+    _check_may_change(op, values)
     call = _Call(op, values, run, low)
     outputs = iter(OpsmithOp.apply(call, *tensors_of(values)))  # type: ignore[no-untyped-call]
     results: Values = map_tensors(lambda _: next(outputs), call.results)
     return results
+
+
+def _check_may_change(op: Op, values: Values) -> None:
+    """PyTorch makes the same check, but only once the tensor has been written."""
+    for argument, value in zip(op.arguments, values, strict=True):
+        for tensor in tensors_of(value) if argument.mutated else ():
+            owner = tensor if tensor._base is None else tensor._base
+            if tensor.requires_grad and owner.is_leaf:
+                raise RuntimeError(
+                    f"{op.schema.name}: {argument.name} is a leaf that requires grad, or a view of "
+                    "one, so it can be changed only under no_grad"
+                )
 
 
 def _is_constant(op: Op, argument: int) -> bool:

@@ -92,7 +92,8 @@ def signature(arguments: Sequence[str], results: Sequence[str]) -> str:
 
 
 def declare(parameter: Parameter, alias_suffix: str = "") -> str:
-    text = "SymInt" if parameter.base == "int" else parameter.base
+    # PyTorch repeats a single value for `int[N]`, but not for `SymInt[N]`.
+    text = "SymInt" if parameter.base == "int" and not parameter.repeat else parameter.base
     if parameter.alias:
         text += f"({parameter.alias}{'!' * parameter.mutated}{alias_suffix})"
     if parameter.is_list:
