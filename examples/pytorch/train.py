@@ -1,7 +1,7 @@
 """Trains a model of bridged ops in two processes, and compares it with one process's.
 
-    opsmith build examples/pytorch/ops.yaml -o build/gated
-    python examples/pytorch/train.py build/gated/libgated.so
+opsmith build examples/pytorch/ops.yaml -o build/gated
+python examples/pytorch/train.py build/gated/libgated.so
 """
 
 import argparse

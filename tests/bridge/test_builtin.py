@@ -1,4 +1,4 @@
-"""Every built-in overload, on the shared table of cases, gives through PyTorch what it gives here."""
+"""On the shared table of cases, each built-in overload gives the same through PyTorch."""
 
 import pytest
 import torch
@@ -50,7 +50,9 @@ def test_values_and_fake_layouts(builtin, overload):
                 assert layouts(op(**map_tensors(mode.from_tensor, arguments))) == layouts(result)
 
 
-DIFFERENTIABLE = {".".join(filter(None, (s.name, s.overload))) for s in opsmith.schemas() if s.differentiable}
+DIFFERENTIABLE = {
+    ".".join(filter(None, (s.name, s.overload))) for s in opsmith.schemas() if s.differentiable
+}
 
 
 @pytest.mark.parametrize("overload", [each for each in WITHOUT_NAMES if each in DIFFERENTIABLE])

@@ -37,7 +37,8 @@ def test_opcheck(kinds, name):
     # opcheck makes each tensor a leaf, which could not be written if it required grad.
     tensors = sample.tensors(requires_grad=False if sample.op.endswith("_") else None)
     arguments = map_tensors(
-        lambda tensor: tensor.detach().requires_grad_(tensor.requires_grad), sample.arrange(*tensors)
+        lambda tensor: tensor.detach().requires_grad_(tensor.requires_grad),
+        sample.arrange(*tensors),
     )
     torch.library.opcheck(sample.overload(kinds), tuple(arguments), sample.keywords)
 
@@ -67,7 +68,8 @@ def test_built_in_kernels_have_symbolic_sizes(builtin):
         features = ops.conv2d(image, filters, None, [1, 1], [1, 1])
         features = ops.batch_norm(features, None, None, None, None, True, 0.1, 1e-5, False)
         tokens = ops.layer_norm(ops.flatten(ops.max_pool2d(features, [2, 2]), 2), [4])
-        return ops.scaled_dot_product_attention(tokens, tokens, tokens)
+        logits = ops.flatten(ops.scaled_dot_product_attention(tokens, tokens, tokens), 1)
+        return ops.cross_entropy_loss(logits, ops.argmax(logits, 1), None, 0)
 
     compiled, counter = compile_counted(lambda *tensors: network(builtin, *tensors))
     for batch in BATCH_SIZES:

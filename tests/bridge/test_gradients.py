@@ -5,6 +5,7 @@ import weakref
 import pytest
 import torch
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 from .samples import SAMPLES
@@ -91,3 +92,18 @@ def test_a_checkpointed_block_is_run_again(kinds):
     result = torch.utils.checkpoint.checkpoint(kinds.mlp, *tensors, use_reentrant=False)
     expected = torch.autograd.grad(SAMPLES["composite"].reference(*tensors).sum(), tensors)
     assert_close(torch.autograd.grad(result.sum(), tensors), expected)
+
+
+def test_a_gradient_that_is_passed_on_does_not_share_the_callers_memory(builtin):
+    x, given = leaf(3), torch.ones(3)
+    builtin.add(x, x).backward(given)
+    builtin.add(x, 1).backward(given)
+    assert (x.grad.tolist(), given.tolist()) == ([3, 3, 3], [1, 1, 1])
+
+
+def test_a_backward_pass_can_be_traced_though_its_forward_was_not(kinds):
+    x, gain = leaf(2, 3), leaf(3)
+    result = kinds.scale(x, gain)
+    traced = make_fx(lambda grad: torch.autograd.grad(result, (x, gain), grad))(torch.ones(2, 3))
+    grad = torch.randn(2, 3)
+    assert_close(traced(grad), torch.autograd.grad(2 * x * gain, (x, gain), grad))

@@ -72,6 +72,7 @@ std::vector<Tensor> run_again(const Op& op, List<Value> arguments, List<Value> o
   std::vector<Tensor> of_outputs;
   const auto forward = [&](TensorList inputs) {
     std::vector<Value> given;
+    given.reserve(arguments.size());
     const Tensor* next = inputs.begin();
     for (size_t i = 0; i < arguments.size(); ++i) {
       given.push_back(with_tensors(arguments[i], [&](const Tensor& tensor) {

@@ -92,7 +92,7 @@ if _TYPE_CHECKING:
     from ._ops import *  # noqa: F403
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         """The bridge imports PyTorch, so it is imported only when it is named."""
         if name != "torch":
             raise AttributeError(f"module 'opsmith' has no attribute {name!r}")

@@ -26,16 +26,34 @@ def record(
 ) -> Values:
     """Gives the results of `run(values)`, with a history."""
     values = [
-        map_tensors(torch.Tensor.detach, value) if _is_constant(op, i) and not each.mutated else value
+        map_tensors(torch.Tensor.detach, value)
+        if _is_constant(op, i) and not each.mutated
+        else value
         for i, (each, value) in enumerate(zip(op.arguments, values, strict=True))
     ]
     if not needs_history(values):
         return run(values)
     _check_may_change(op, values)
     call = _Call(op, values, run, low)
-    outputs = iter(OpsmithOp.apply(call, *tensors_of(values)))  # type: ignore[no-untyped-call]
+    outputs = iter(OpsmithOp.apply(call, *tensors_of(values)))
     results: Values = map_tensors(lambda _: next(outputs), call.results)
     return results
+
+
+def values_read(op: Op, wanted: list[int]) -> set[int]:
+    """By the gradients of these arguments, as places among the arguments and then the results."""
+    names = [argument.name for argument in op.arguments]
+    if op.gradient == "ByParts":  # it is written in C++ on other ops, and is run again
+        return set(range(len(names)))
+    reads = (read for index in wanted for read in op.reads.get(names[index], ()))
+    return {names.index(read) if isinstance(read, str) else len(names) + read for read in reads}
+
+
+def refuse_second_derivative(op: Op) -> None:
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            f"backward of {op.schema.name}: the gradient has no gradient, so drop create_graph"
+        )
 
 
 def _check_may_change(op: Op, values: Values) -> None:
@@ -64,17 +82,13 @@ class _Call:
 
     def wanted(self, requires_grad: Values) -> tuple[list[bool], set[int]]:
         """A flag for each tensor of the arguments, and the values that those gradients read."""
-        op, flags = self.op, iter(requires_grad)
-        names = [argument.name for argument in op.arguments]
-        wanted: list[bool] = []
-        reads: set[int] = set()
-        for index, value in enumerate(self.values):
-            own = [next(flags) and not _is_constant(op, index) for _ in tensors_of(value)]
-            wanted += own
-            for read in op.reads.get(names[index], ()) if any(own) else ():
-                reads.add(names.index(read) if isinstance(read, str) else len(names) + read)
-        # An op that is made of other ops in C++ is run again.
-        return wanted, set(range(len(names))) if op.gradient == "ByParts" else reads
+        flags = iter(requires_grad)
+        by_argument = [
+            [next(flags) and not _is_constant(self.op, index) for _ in tensors_of(value)]
+            for index, value in enumerate(self.values)
+        ]
+        arguments = [index for index, own in enumerate(by_argument) if any(own)]
+        return [flag for own in by_argument for flag in own], values_read(self.op, arguments)
 
     def unreturned(self) -> list[torch.Tensor]:
         """What the op changes without returning it, and whose history must then end in an error.
@@ -117,12 +131,11 @@ class OpsmithOp(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        context = f"backward of {ctx.call.op.schema.name}"
-        if torch.is_grad_enabled():
-            raise RuntimeError(f"{context}: the gradient has no gradient, so drop create_graph")
+        op = ctx.call.op
+        refuse_second_derivative(op)
         of_results, of_unreturned = grads[: ctx.result_count], grads[ctx.result_count :]
         if any(ctx.wanted) and any(grad is not None for grad in of_unreturned):
-            raise RuntimeError(f"{context}: the op has no gradient for what it changed")
+            raise RuntimeError(f"backward of {op.schema.name}: the op has no gradient for what it changed")
         if not any(ctx.wanted) or all(grad is None for grad in of_results):
             return (None,) * (1 + len(ctx.wanted))
         gradients = iter(ctx.call.gradients(ctx.saved_tensors, of_results))

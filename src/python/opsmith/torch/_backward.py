@@ -17,7 +17,7 @@ from .. import _native
 from ._description import Op, Parameter, Values
 from ._layout import dense_strides, dim_order
 from ._signatures import declare, hidden_op, signature
-from ._values import examples, make_converter, our_dtype, tensors_of
+from ._values import examples, make_converter, our_low_type, tensors_of
 
 ROLE = "backward"
 
@@ -82,13 +82,21 @@ def save_call(
 
 def backward_signature(op: Op) -> str:
     others = [each for each in _parameters(op) if not each.is_tensor]
-    fixed = ["Tensor[] saved", "Tensor?[] grads", "str outlines", "SymInt[] sizes", "ScalarType? low"]
+    fixed = [
+        "Tensor[] saved",
+        "Tensor?[] grads",
+        "str outlines",
+        "SymInt[] sizes",
+        "ScalarType? low",
+    ]
     declared = [declare(replace(each, name=f"value{i}")) for i, each in enumerate(others)]
     return signature([*fixed, *declared], ["Tensor[]"])
 
 
 def fake_gradients(_saved: Values, _grads: Values, outlines: str, sizes: Values, *_: Any) -> Values:
-    return [outline.empty(shape) for outline, shape in _shaped(outlines, sizes) if outline.is_wanted]
+    return [
+        outline.empty(shape) for outline, shape in _shaped(outlines, sizes) if outline.is_wanted
+    ]
 
 
 def real_gradients(
@@ -119,7 +127,7 @@ def real_gradients(
         for index, listed in zip(places, _parse(outlines), strict=True)
         if any(outline.is_wanted for outline in listed or ())
     )
-    found = _native.torch_gradients(op.schema, values, of_results, wanted, low and our_dtype(low))
+    found = _native.torch_gradients(op.schema, values, of_results, wanted, our_low_type(low))
     return [
         _fit(op, gradient, outline, shape)
         for gradient, (outline, shape) in zip(found, shaped[:count], strict=True)

@@ -1,7 +1,7 @@
 """An op's results without their values, for fake tensors and for `meta`.
 
-The op itself runs on opsmith's `meta`, at the sizes of the call being traced. That gives the errors,
-the dtypes and the order in memory, so they cannot disagree with a real call.
+The op itself runs on opsmith's `meta`, at the sizes of the call being traced. That gives the
+errors, the dtypes and the order in memory, so they cannot disagree with a real call.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from ._values import (
     examples,
     make_converter,
     our_dtype,
+    our_low_type,
     tensors_of,
     with_index,
 )
@@ -27,7 +28,7 @@ _SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
 
 
 def fake_results(op: Op, values: Values, in_place: bool, low: torch.dtype | None) -> list[Any]:
-    results = _native.torch_infer(op.schema, stand_ins(op, values), in_place, low and our_dtype(low))
+    results = _native.torch_infer(op.schema, stand_ins(op, values), in_place, our_low_type(low))
     if not results:
         return results
     models = [each for result in results for each in _as_list(result)]

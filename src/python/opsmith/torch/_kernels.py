@@ -18,7 +18,7 @@ from ._description import Op, Values
 from ._fake import fake_results
 from ._parts import run_parts
 from ._signatures import call_public, hidden_op
-from ._values import make_converter, our_dtype, pack, tensors_of, unpack
+from ._values import make_converter, our_low_type, pack, tensors_of, unpack
 from ._views import find_views
 
 FORWARD = "forward"
@@ -41,7 +41,7 @@ def make_native_call(op: Op, in_place: bool = False) -> Callable[..., list[Any]]
             return fake_results(op, values, in_place, low)
         if written:
             increment_version(tensors_of([values[index] for index in written]))
-        return _native.torch_call(schema, convert(values), in_place, low and our_dtype(low))
+        return _native.torch_call(schema, convert(values), in_place, our_low_type(low))
 
     return call
 

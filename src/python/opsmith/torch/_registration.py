@@ -12,6 +12,7 @@ from ._autocast import DISPATCH_KEYS, run_with_policy, without_autocast
 from ._autograd import needs_history
 from ._compiler import hide_from_dynamo
 from ._description import Op, Parameter, Values, ops_of
+from ._eager_autograd import OpsmithEagerOp, Recorder, suits
 from ._fake import fake_results
 from ._kernels import (
     FORWARD,
@@ -38,6 +39,10 @@ _ANY_DEVICE = "CompositeExplicitAutograd"
 _DECOMPOSED = "CompositeImplicitAutograd"
 # Results come from our allocator, and not from the pool of a graph that PyTorch captures.
 _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides, torch.Tag.cudagraph_unsafe)
+_BELOW_AUTOGRAD = torch._C._after_autograd_keyset.raw_repr()
+_DEVICES = {
+    torch.DispatchKeySet(key).raw_repr() for key in (torch.DispatchKey.CPU, torch.DispatchKey.CUDA)
+}
 
 _registered: set[Op] = set()
 
@@ -137,8 +142,7 @@ def _register(op: Op) -> None:
 
 def _add_own_kernels(op: Op, public: _Public) -> None:
     bind, call = public.bind, make_native_call(op)
-    below_autograd = torch._C._after_autograd_keyset
-    only_cpu = torch.DispatchKeySet(torch.DispatchKey.CPU)
+    recorder = Recorder(op, call) if suits(op) else None
 
     def redispatch(values: Values) -> Values:
         with torch._C._AutoDispatchBelowAutograd():
@@ -146,9 +150,14 @@ def _add_own_kernels(op: Op, public: _Public) -> None:
 
     def with_autograd(keys: torch.DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
         values = bind(args, kwargs)
-        # With no mode or subclass below, a second trip through the dispatcher would only cost time.
-        run = call if keys & below_autograd == only_cpu else redispatch
-        return run_recorded(op, values, run) if needs_history(values) else pack(run(values))
+        # With no mode or subclass below, a second trip through the dispatcher only costs time.
+        is_plain = keys.raw_repr() & _BELOW_AUTOGRAD in _DEVICES
+        run = call if is_plain else redispatch
+        if not needs_history(values):
+            return pack(run(values))
+        if is_plain and recorder:
+            return OpsmithEagerOp.apply(recorder, *values)
+        return run_recorded(op, values, run)
 
     public.add(_ANY_DEVICE, lambda *args, **kwargs: pack(call(bind(args, kwargs))))
     public.add("Autograd", with_autograd, with_keyset=True)
@@ -156,7 +165,7 @@ def _add_own_kernels(op: Op, public: _Public) -> None:
 
 
 def _run_in_own_region(op: Op, device_type: str, values: Values) -> Any:
-    """PyTorch cannot see the ops that C++ calls, so a region of opsmith's applies their policies."""
+    """PyTorch cannot see the ops that C++ calls, so a region of ours applies their policies."""
     low = torch.get_autocast_dtype(device_type)
     with without_autocast():
         return run_outer(op, values, low)

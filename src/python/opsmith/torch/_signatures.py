@@ -80,7 +80,8 @@ def make_binder(op: Op) -> Callable[[tuple[Any, ...], dict[str, Any]], Values]:
 def public_signature(op: Op, arguments: Sequence[Parameter], results: Sequence[Parameter]) -> str:
     in_lists = {result.alias for result in op.new_results if result.is_list}
     texts = [
-        declare(each, " -> *" * (each.alias in in_lists)) + _default_text(each) for each in arguments
+        declare(each, " -> *" * (each.alias in in_lists)) + _default_text(each)
+        for each in arguments
     ]
     if keywords := sum(each.keyword_only for each in arguments):
         texts.insert(len(texts) - keywords, "*")

@@ -1,6 +1,8 @@
 """The sizes of an op's results, in terms of the symbolic sizes of its arguments."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -22,11 +24,21 @@ def symbolic_sizes(op: Op, values: Values) -> list[Sequence[Any]] | None:
     if op.mutates:  # running it would be traced as a change
         return None
     if find_twin(op):
-        try:
+        with _ignoring_refusal():
             return _sizes_in(op, call_twin(op, values))
-        except (RuntimeError, ValueError, IndexError, AssertionError):
-            pass  # PyTorch refuses some dtypes and sizes that we take
     return _sizes_in(op, run_parts(op, values)) if op.parts else None
+
+
+@contextmanager
+def _ignoring_refusal() -> Iterator[None]:
+    """PyTorch refuses some dtypes and symbolic sizes that we take, and logs a backtrace too."""
+    logger = logging.getLogger("torch._subclasses.fake_tensor")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with suppress(RuntimeError, ValueError, IndexError, AssertionError):
+            yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def _sizes_in(op: Op, returned: Any) -> list[Sequence[Any]]:

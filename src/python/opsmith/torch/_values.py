@@ -51,6 +51,10 @@ def our_dtype(dtype: torch.dtype) -> _native.DType:
     return _OUR_DTYPES[dtype]
 
 
+def our_low_type(low: torch.dtype | None) -> _native.DType | None:
+    return None if low is None else our_dtype(low)
+
+
 def _our_memory_format(memory_format: torch.memory_format) -> _native.MemoryFormat | None:
     if memory_format not in _MEMORY_FORMATS:
         raise TypeError(f"opsmith has no memory format for {memory_format}")
@@ -81,7 +85,7 @@ def make_converter(parameters: Sequence[Parameter]) -> Callable[[Values], Values
                 converted[index] = converter(converted[index])
         return converted
 
-    return convert
+    return convert if places else lambda values: values
 
 
 def example(number: Any) -> Any:
