@@ -138,3 +138,20 @@ def test_export_keeps_the_op_and_a_dynamic_batch(gated):
     assert gated.swiglu.default in [node.target for node in program.graph.nodes]
     x = torch.randn(11, 4)
     assert_close(program.module()(x), torch.nn.functional.silu(x) * x)
+
+
+def test_a_float_may_come_from_a_size_or_change_between_calls(builtin, kinds):
+    def step(x, strength):
+        return builtin.var(kinds.reverse_gradient(x, strength), 0)
+
+    compiled, counter = compile_counted(step)
+    for batch, strength in [(5, 0.5), (6, 0.5), (7, 0.5), (7, 0.25), (7, 2)]:
+        x = torch.randn(batch, 3, requires_grad=True)
+        (gradient,) = torch.autograd.grad(compiled(x, strength).sum(), x)
+        assert_close(gradient, -strength * torch.autograd.grad(x.var(0).sum(), x)[0])
+        assert strength != 0.5 or counter.frame_count <= 2
+
+
+def test_an_op_that_reads_elements_breaks_the_graph(kinds):
+    x = torch.ones(3)
+    assert torch.compile(lambda x: kinds.address(x), backend="eager")(x) == x.data_ptr()

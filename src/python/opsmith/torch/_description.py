@@ -81,7 +81,11 @@ class Op:
         return any(argument.base == "Dimname" for argument in self.arguments)
 
     def named(self, values: Values) -> dict[str, Any]:
-        return {each.name: value for each, value in zip(self.arguments, values, strict=True)}
+        """A `float` is declared as a `Scalar`, so it may have come as an int."""
+        return {
+            each.name: value * 1.0 if each.base == "float" and _is_number(value) else value
+            for each, value in zip(self.arguments, values, strict=True)
+        }
 
     def callees(self) -> Iterator["Op"]:
         pending = [value for _, value in self.lets] + ([self.parts] if self.parts else [])
@@ -98,6 +102,10 @@ def ops_of(namespace: str) -> dict[str, Op]:
     described = zip(_native.schemas(namespace), _native.descriptions(namespace), strict=True)
     ops = (_parse(schema, json.loads(text)) for schema, text in described)
     return {op.full_name: op for op in ops}
+
+
+def _is_number(value: Any) -> bool:
+    return value is not None and not isinstance(value, list)
 
 
 def _parse(schema: _native.Schema, fields: dict[str, Any]) -> Op:

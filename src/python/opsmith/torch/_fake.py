@@ -4,14 +4,17 @@ The op itself runs on opsmith's `meta`, at the sizes of the call being traced. T
 errors, the dtypes and the order in memory, so they cannot disagree with a real call.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensor
 
 from .. import _native
 from ._description import Op, Values
 from ._layout import dense_strides, dim_order
+from ._signatures import public_op
 from ._sizes import symbolic_sizes
 from ._values import (
     TORCH_DTYPES,
@@ -28,7 +31,7 @@ _SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
 
 
 def fake_results(op: Op, values: Values, in_place: bool, low: torch.dtype | None) -> list[Any]:
-    results = _native.torch_infer(op.schema, stand_ins(op, values), in_place, our_low_type(low))
+    results = _infer(op, values, in_place, low)
     if not results:
         return results
     models = [each for result in results for each in _as_list(result)]
@@ -45,6 +48,17 @@ def fake_results(op: Op, values: Values, in_place: bool, low: torch.dtype | None
         return torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[model.dtype], device=device)
 
     return [make(result) for result in results]
+
+
+def _infer(op: Op, values: Values, in_place: bool, low: torch.dtype | None) -> list[Any]:
+    try:
+        return _native.torch_infer(op.schema, stand_ins(op, values), in_place, our_low_type(low))
+    except (ValueError, RuntimeError) as error:
+        is_traced = any(isinstance(tensor, FakeTensor) for tensor in tensors_of(values))
+        if is_traced and op.body == "any" and re.search(r"\bmeta\b", str(error)):
+            # It reads elements. For this exception the compiler breaks the graph and goes on.
+            raise DataDependentOutputException(public_op(op)) from error
+        raise
 
 
 def stand_ins(op: Op, values: Values) -> list[Any]:

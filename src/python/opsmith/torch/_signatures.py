@@ -93,13 +93,19 @@ def signature(arguments: Sequence[str], results: Sequence[str]) -> str:
 
 
 def declare(parameter: Parameter, alias_suffix: str = "") -> str:
-    # PyTorch repeats a single value for `int[N]`, but not for `SymInt[N]`.
-    text = "SymInt" if parameter.base == "int" and not parameter.repeat else parameter.base
+    text = _symbolic_type(parameter)
     if parameter.alias:
         text += f"({parameter.alias}{'!' * parameter.mutated}{alias_suffix})"
     if parameter.is_list:
         text += f"[{parameter.repeat or ''}]"
     return f"{text}{'?' * parameter.optional} {parameter.name}".rstrip()
+
+
+def _symbolic_type(parameter: Parameter) -> str:
+    """An `int` or a `float` would fix the size that it was computed from."""
+    if parameter.base == "int" and not parameter.repeat:  # `SymInt[N]` takes no single value
+        return "SymInt"
+    return "Scalar" if parameter.base == "float" and not parameter.is_list else parameter.base
 
 
 def _default_text(argument: Parameter) -> str:

@@ -24,9 +24,20 @@ def symbolic_sizes(op: Op, values: Values) -> list[Sequence[Any]] | None:
     if op.mutates:  # running it would be traced as a change
         return None
     if find_twin(op):
-        with _ignoring_refusal():
-            return _sizes_in(op, call_twin(op, values))
+        # Below autograd, PyTorch decomposes `nll_loss` in a way that misreads its `reduction`.
+        autograd = torch.DispatchKey.AutogradFunctionality
+        with _ignoring_refusal(), torch._C._SetExcludeDispatchKeyGuard(autograd, False), torch.no_grad():
+            return _sizes_in(op, call_twin(op, [_widened(value) for value in values]))
     return _sizes_in(op, run_parts(op, values)) if op.parts else None
+
+
+def _widened(value: Any) -> Any:
+    """PyTorch picks a float32 convolution's method by its batch size, which adds guards."""
+    if isinstance(value, torch.dtype):
+        return torch.float64 if value.is_floating_point else value
+    if isinstance(value, torch.Tensor) and value.is_floating_point():
+        return value.double()
+    return value
 
 
 @contextmanager
