@@ -142,7 +142,7 @@ def test_export_keeps_the_op_and_a_dynamic_batch(gated):
 
 def test_a_float_may_come_from_a_size_or_change_between_calls(builtin, kinds):
     def step(x, strength):
-        return builtin.var(kinds.reverse_gradient(x, strength), 0)
+        return builtin.var.dim(kinds.reverse_gradient(x, strength), 0)
 
     compiled, counter = compile_counted(step)
     for batch, strength in [(5, 0.5), (6, 0.5), (7, 0.5), (7, 0.25), (7, 2)]:
@@ -154,4 +154,5 @@ def test_a_float_may_come_from_a_size_or_change_between_calls(builtin, kinds):
 
 def test_an_op_that_reads_elements_breaks_the_graph(kinds):
     x = torch.ones(3)
-    assert torch.compile(lambda x: kinds.address(x), backend="eager")(x) == x.data_ptr()
+    compiled = torch.compile(lambda x: (x + 1, kinds.address(x)), backend="eager")
+    assert compiled(x)[1] == x.data_ptr()

@@ -135,7 +135,9 @@ class OpsmithOp(torch.autograd.Function):
         refuse_second_derivative(op)
         of_results, of_unreturned = grads[: ctx.result_count], grads[ctx.result_count :]
         if any(ctx.wanted) and any(grad is not None for grad in of_unreturned):
-            raise RuntimeError(f"backward of {op.schema.name}: the op has no gradient for what it changed")
+            raise RuntimeError(
+                f"backward of {op.schema.name}: the op has no gradient for what it changed"
+            )
         if not any(ctx.wanted) or all(grad is None for grad in of_results):
             return (None,) * (1 + len(ctx.wanted))
         gradients = iter(ctx.call.gradients(ctx.saved_tensors, of_results))

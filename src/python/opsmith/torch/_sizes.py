@@ -26,7 +26,11 @@ def symbolic_sizes(op: Op, values: Values) -> list[Sequence[Any]] | None:
     if find_twin(op):
         # Below autograd, PyTorch decomposes `nll_loss` in a way that misreads its `reduction`.
         autograd = torch.DispatchKey.AutogradFunctionality
-        with _ignoring_refusal(), torch._C._SetExcludeDispatchKeyGuard(autograd, False), torch.no_grad():
+        with (
+            _ignoring_refusal(),
+            torch._C._SetExcludeDispatchKeyGuard(autograd, False),
+            torch.no_grad(),
+        ):
             return _sizes_in(op, call_twin(op, [_widened(value) for value in values]))
     return _sizes_in(op, run_parts(op, values)) if op.parts else None
 
