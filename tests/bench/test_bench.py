@@ -62,6 +62,14 @@ def test_quick_run_reports_its_rows_and_the_saved_run_gives_the_same_page(tmp_pa
             tmp_path / "measured" / name
         ).read_text()
 
+    amended = tmp_path / "amended.md"
+    amended.write_text(f"# Prose\n\n### {SUITES['bridge'].title}\n\nstale\n\n### Other\n\nkept\n")
+    assert run_bench("bridge", "torchcall", "--load", saved, "--amend", amended).returncode == 0
+    _, bridge, other, call = amended.read_text().split("### ")
+    assert ("stale" in bridge, "| a bridged op |" in bridge) == (False, True)
+    assert other == "Other\n\nkept\n\n"
+    assert "| a bridged call | torch.library.custom_op |" in call
+
 
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),

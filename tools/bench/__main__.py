@@ -15,7 +15,7 @@ from . import library_build, project_build
 from .commands import OUTPUT, ROOT, say
 from .machine import describe_machine
 from .measure import Session
-from .report import format_conditions, format_page, format_section, format_summary
+from .report import amend_page, format_conditions, format_page, format_section, format_summary
 from .results import Run, Section, load_runs
 from .suite import Plan
 from .suites import SUITES
@@ -39,6 +39,8 @@ def main() -> int:
     try:
         run = _show_saved(args) if args.load else _measure(args)
         _show(format_summary(run, markdown=args.markdown))
+        if args.amend:
+            _amend_docs(run, args.amend)
         if args.docs:
             _write_docs(run, args.docs)
     except BenchmarkError as error:
@@ -80,6 +82,14 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         const=ROOT / "docs",
         help="write the results in performance.md and .svg, by default in docs/",
+    )
+    add(
+        "--amend",
+        metavar="FILE",
+        nargs="?",
+        type=Path,
+        const=ROOT / "docs/performance.md",
+        help="write only these suites' tables in a page, by default in docs/performance.md",
     )
     return parser
 
@@ -187,6 +197,13 @@ def _write_docs(run: Run, folder: Path) -> None:
     page.write_text(format_page(run, "performance.svg", old_page), encoding="utf-8")
     draw_chart(run, folder / "performance.svg")
     say(f"Wrote performance.md and performance.svg in {folder}")
+
+
+def _amend_docs(run: Run, page: Path) -> None:
+    if not page.is_file():
+        raise BenchmarkError(f"there is no page {page} to amend")
+    page.write_text(amend_page(run, page.read_text(encoding="utf-8")), encoding="utf-8")
+    say(f"Amended {page}")
 
 
 def _show(text: str) -> None:

@@ -45,6 +45,7 @@ def find_swiglu(library: Library) -> Any:
 
     if library is Library.CUSTOM_OP:
         torch.library.custom_op("peer::swiglu", swiglu, mutates_args=())
+        torch.ops.peer.swiglu(torch.ones(1), torch.ones(1))  # the first call imports for seconds
         return torch.ops.peer.swiglu
     return swiglu
 

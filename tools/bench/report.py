@@ -1,5 +1,6 @@
 """Writes a run out, for a terminal or as Markdown."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -30,6 +31,25 @@ def format_page(run: Run, chart: str, old_page: str) -> str:
         *(format_section(section, markdown=True) for section in run.sections.values()),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def amend_page(run: Run, page: str) -> str:
+    """The page with this run's suites in place of its own, or else added. The rest is kept."""
+    for name, section in run.sections.items():
+        targets = targets_table(Run(run.conditions, {name: section}))
+        parts = [
+            format_section(section, markdown=True),
+            "These rows come from a run of their own, which the summaries above leave out:",
+            format_conditions(run, markdown=True),
+            targets.format(markdown=True) if targets.rows else "",
+        ]
+        text = "\n\n".join(filter(None, parts)) + "\n\n"
+        old = re.search(
+            rf"^### {re.escape(section.title)}\n.*?(?=^#|\Z)", page, re.MULTILINE | re.DOTALL
+        )
+        before, after = (page[: old.start()], page[old.end() :]) if old else (page, "")
+        page = f"{before.rstrip()}\n\n{text}{after}"
+    return page.rstrip() + "\n"
 
 
 def format_conditions(run: Run, *, markdown: bool) -> str:
