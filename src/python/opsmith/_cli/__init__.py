@@ -44,13 +44,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         return command
 
     check, gen, build = add(commands.check), add(commands.gen), add(commands.build)
-    for command in (check, gen, build):
+    test = add(commands.test)
+    for command in (check, gen, build, test):
         command.add_argument("schema", metavar="FILE", type=Path, help="the schema")
     for command in (gen, build):
         command.add_argument(
             "-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write to"
         )
     _add_build_options(build)
+    _add_build_options(test)
+    _add_test_options(test)
     add(commands.schema)
 
     config = add(commands.config)
@@ -64,11 +67,11 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     ops.add_argument("name", metavar="NAME", nargs="?", help="such as add, or add.Tensor")
     ops.add_argument("--library", metavar="FILE", type=Path, help="a library that was built")
 
-    if arguments[:1] == ["build"]:
+    if arguments and (builder := {"build": build, "test": test}.get(arguments[0])):
         # So that sources may also follow `-o DIR`, which a subparser does not allow.
-        args = build.parse_intermixed_args(arguments[1:])
+        args = builder.parse_intermixed_args(arguments[1:])
         if args.gpu_architectures and not args.cuda:
-            build.error("--gpu-architectures needs --cuda")
+            builder.error("--gpu-architectures needs --cuda")
         return args
     args = parser.parse_args(arguments)
     if args.run is commands.config and not (
@@ -94,6 +97,18 @@ def _add_build_options(build: argparse.ArgumentParser) -> None:
     build.add_argument("-j", "--jobs", metavar="N", type=_count, help="compilers to run at once")
     build.add_argument("-v", "--verbose", action="store_true", help="show each command")
     build.epilog = "CXX and NVCC choose the compilers; CXXFLAGS, NVCCFLAGS and LDFLAGS add flags."
+
+
+def _add_test_options(test: argparse.ArgumentParser) -> None:
+    test.add_argument(
+        "-o", "--output", metavar="DIR", type=Path, help="where to build; by default in the cache"
+    )
+    test.add_argument(
+        "--op", metavar="NAME", action="append", default=[], help="check this op, and not all"
+    )
+    test.add_argument(
+        "--timeout", metavar="SECONDS", type=_count, default=60, help="when a call counts as hung"
+    )
 
 
 def _count(text: str) -> int:

@@ -43,6 +43,18 @@ def build(args: Namespace) -> None:
     print(f"{_build(read_schema(args.schema), args)} is up to date", file=sys.stderr)
 
 
+def test(args: Namespace) -> None:
+    """build a library, and check every op"""
+    from ..testing._runner import Runner
+    from .schema import read_schema
+    from .tester import choose_ops, default_output, run_and_report
+
+    library = read_schema(args.schema)
+    chosen = choose_ops(library, args.op)
+    args.output = args.output or default_output(args.schema)
+    run_and_report(Runner(args.schema, _build(library, args), args.cuda, args.timeout), chosen)
+
+
 def schema(args: Namespace) -> None:
     """print the JSON Schema of a schema file, for editors"""
     from .._codegen.json_schema import render_json_schema
