@@ -98,7 +98,8 @@ def check_autocast(call: Call, low: DType) -> None:
     """In a region, the op gives what it does outside with the casts of its policy."""
     entry = call.op.model.entry
     if entry.autocast == "banned":
-        return _check_banned(call, low)
+        _check_banned(call, low)
+        return
 
     def by_hand(each: Call) -> Outputs:
         return _apply_policy(each, low).run()

@@ -18,14 +18,15 @@ from ._outputs import Array, Output, Outputs, are_same, count_of, differs, first
 class Precision(NamedTuple):
     epsilon: float
     tolerance: float  # relative; the wider types leave room for long plain sums
+    smallest: float  # of the normal numbers
     largest: float
 
 
 PRECISIONS = {
-    DType.bfloat16: Precision(2**-7, 2**-6, 2.0**128 - 2.0**120),
-    DType.float16: Precision(2**-10, 2**-9, 65504),
-    DType.float32: Precision(2**-23, 2**-16, 2.0**128 - 2.0**104),
-    DType.float64: Precision(2**-52, 2**-40, np.inf),
+    DType.bfloat16: Precision(2**-7, 2**-6, 2**-126, 2.0**128 - 2.0**120),
+    DType.float16: Precision(2**-10, 2**-9, 2**-14, 65504),
+    DType.float32: Precision(2**-23, 2**-16, 2**-126, 2.0**128 - 2.0**104),
+    DType.float64: Precision(2**-52, 2**-40, 2**-1022, np.inf),
 }
 _NUDGES = 16
 _EXACT_IN_FLOAT64 = 2**53
@@ -81,17 +82,17 @@ class Expectation:
         )
 
     def _sensitivity(self, label: str, expected: Output, dtype: DType) -> Array:
-        """How far each element moves when the inputs move by their rounding error.
+        """How far each element moves when the inputs move by the tolerance.
 
         A sum that cancels, or a value next to a step, can be far off in a right kernel.
         """
         random = np.random.default_rng(0)
-        epsilon = PRECISIONS[dtype].epsilon
+        tolerance = PRECISIONS[dtype].tolerance
 
         def nudge(_: str, tensor: Tensor) -> Tensor:
             if not tensor.dtype.is_floating_point:
                 return tensor
-            factors = 1 + 2 * epsilon * random.uniform(-1, 1, tensor.shape)
+            factors = 1 + tolerance * random.uniform(-1, 1, tensor.shape)
             return like(tensor, values_of(tensor) * factors)
 
         reach = np.zeros(expected.values.shape)
@@ -110,6 +111,13 @@ def like(tensor: Tensor, values: Array) -> Tensor:
     return made.rename(*tensor.names or [None])
 
 
+def limits_of(dtype: DType) -> tuple[int, int]:
+    if dtype == DType.bool:
+        return 0, 1
+    limits = np.iinfo(dtype.name)
+    return int(limits.min), int(limits.max)
+
+
 def _distance(left: Array, right: Array) -> Array:
     gap = np.nan_to_num(np.maximum(np.abs(left - right), 0.0), nan=np.inf, posinf=np.inf)
     return np.where(differs(left, right), gap, 0)
@@ -119,16 +127,17 @@ def _excess(actual: Output, expected: Array, tolerance: float) -> Array:
     """By how much each element is further off than the tolerance allows."""
     if not actual.dtype.is_floating_point:
         # Where a narrow integer overflows, wrapping and saturating are both sound.
-        limits = np.iinfo("uint8" if actual.dtype == DType.bool else actual.dtype.name)
-        fits = (limits.min <= expected) & (expected <= limits.max)
+        low, high = limits_of(actual.dtype)
+        fits = (low <= expected) & (expected <= high)
         if expected.dtype.kind == "f":
-            fits &= np.abs(expected) < _EXACT_IN_FLOAT64
+            fits &= (np.abs(expected) < _EXACT_IN_FLOAT64) & (expected == np.trunc(expected))
         return np.where(fits, _distance(actual.values, expected), 0)
-    largest = PRECISIONS[actual.dtype].largest
+    _, _, smallest, largest = PRECISIONS[actual.dtype]
     values, expected = (np.clip(each, -largest, largest) for each in (actual.values, expected))
     sizes = np.nan_to_num(np.abs(expected), posinf=0)
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
-    smallest = 2.0**-14 if actual.dtype == DType.float16 else 2.0**-126  # that is normal
+    # What cancels to nothing everywhere has no size of its own, and the samples are of about 1.
+    has_size = (sizes > PRECISIONS[DType.float64].tolerance).any()
+    typical = np.median(sizes[sizes > 0]) if has_size else 1
     allowed = tolerance * (sizes + typical + smallest)
     return np.asarray(np.maximum(_distance(values, expected) - allowed, 0))
 

@@ -13,4 +13,4 @@ class NotRunError(Exception):
 
 
 class InapplicableError(NotRunError):
-    """There is nothing to judge, so `opsmith test` reports no gap."""
+    """There is nothing to judge in this call, which is a gap only if the same holds for all."""

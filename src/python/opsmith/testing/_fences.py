@@ -186,7 +186,7 @@ def _same_layout(left: Tensor, right: Tensor) -> bool:
 
 
 def _spoil_free_memory(results: list[Tensor], device: str, which: int) -> None:
-    """Freed blocks are handed out again, so results that the op allocates tend to start as these."""
+    """Freed blocks are handed out again, so what the op allocates tends to start as these."""
     blocks = [
         opsmith.full(list(each.shape), filling(each.dtype, which), dtype=each.dtype, device=device)
         for each in results * _STALE_BLOCKS

@@ -31,7 +31,7 @@ def check_gradient(call: Call, *names: str) -> None:
         raise NotRunError("16 bits are too few for finite differences")
     noise = max(PRECISIONS[dtype].epsilon, call.op.model.entry.test.tolerance)
     for name in names:
-        slopes = _Slopes(call, name, _only(plain, results), noise)
+        slopes = _Slopes(call, name, _only(plain, results), noise, PRECISIONS[dtype].smallest)
         slopes.verify(gradients[_label(name)].values)
 
 
@@ -88,7 +88,9 @@ def _backward(call: Call, names: tuple[str, ...]) -> tuple[Outputs, Outputs]:
         except RuntimeError as error:
             if "has no gradient" not in str(error):
                 raise
-            raise NotRunError(f"the op has no gradient for {' or '.join(names)}") from None
+            # The trials of single arguments tell which one it is.
+            gap = InapplicableError if names[1:] else NotRunError
+            raise gap(f"the op has no gradient for {' or '.join(names)}") from None
     gradients = {
         _label(name): Output(np.zeros(leaf.shape), leaf.dtype)
         if leaf.grad is None
@@ -106,6 +108,7 @@ class _Slopes:
     name: str
     centre: Outputs
     noise: float  # the relative error of a result
+    smallest: float  # below which a result has no digits to spare
 
     def verify(self, gradient: Array) -> None:
         point = values_of(self.call.tensors[self.name])
@@ -114,21 +117,27 @@ class _Slopes:
         # This step balances the error of rounding against that of curvature.
         step = self.noise ** (1 / 3) / 2
         typical = np.nan_to_num(np.abs(gradient), posinf=0).mean()
+        has_holes = not all(np.isfinite(output.values).all() for output in self.centre.values())
         is_conclusive = False
         for where, direction in _directions(point):
             with np.errstate(all="ignore"):
-                slope, doubt = self._measure(point, direction, step)
-                terms = np.where(direction != 0, gradient * direction, 0)
-            if not np.isfinite(slope + doubt):
-                continue
+                claimed = np.sum(gradient * direction, where=direction != 0)
+            if has_holes and not np.isfinite(claimed):
+                continue  # outside the op's domain, any gradient will do
             length = float(np.linalg.norm(direction))
-            size = max(abs(slope), typical * length)
-            if not abs(terms.sum() - slope) <= doubt + step * size:
+            # A fine staircase looks like a slope, so a mismatch must survive a shorter step.
+            for each in (step, step / 16):
+                with np.errstate(all="ignore"):
+                    slope, doubt = self._measure(point, direction, each)
+                size = max(abs(slope), typical * length)
+                if not np.isfinite(slope + doubt) or abs(claimed - slope) <= doubt + step * size:
+                    is_conclusive |= doubt <= _CONCLUSIVE * size or size == 0
+                    break
+            else:
                 raise CheckError(
-                    f"{_label(self.name)} {where} is {terms.sum() / length:.6g}, "
+                    f"{_label(self.name)} {where} is {claimed / length:.6g}, "
                     f"but finite differences give {slope / length:.6g}"
                 )
-            is_conclusive |= doubt <= _CONCLUSIVE * size or size == 0
         if not is_conclusive:
             raise NotRunError(f"the op is too rough in {self.name} for finite differences")
 
@@ -147,7 +156,8 @@ class _Slopes:
             near, far = (right - left) / step, (far_right - far_left) / (2 * step)
             bend = np.abs(far_right - 2 * centre + far_left) / step
             sizes = np.nan_to_num(np.abs(centre), posinf=0)
-            rounding = 4 * self.noise * (sizes + sizes.sum() / max(sizes.size, 1)) / step
+            typical = sizes.sum() / max(sizes.size, 1)
+            rounding = 4 * (self.noise * (sizes + typical) + self.smallest) / step
             # What is constant adds nothing, even if it is infinite.
             is_moved = (far_left != centre) | (far_right != centre)
             is_moved &= ~(np.isnan(centre) & np.isnan(far_left) & np.isnan(far_right))

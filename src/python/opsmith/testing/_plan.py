@@ -58,7 +58,8 @@ class Plan:
         return (Trial(check_memory, case) for case in self._all_cases)
 
     def _shape(self) -> Iterator[Trial]:
-        return (Trial(check_shape, case) for case in self._all_cases)
+        if any(result.is_tensor for result in self._op.model.signature.results):
+            yield from (Trial(check_shape, case) for case in self._all_cases)
 
     def _reference(self) -> Iterator[Trial]:
         model = self._op.model
@@ -198,12 +199,13 @@ class Plan:
         return [label for label in case.recipes if label.partition("[")[0] not in mutated]
 
     def _differentiated(self, case: Case) -> list[str]:
-        signature = self._op.model.signature
+        entry, signature = self._entry, self._op.model.signature
         returned = {result.alias for result in signature.results}
         names = {
             argument.name
             for argument in signature.tensors
-            if not self._entry.is_constant_in(argument.name)
+            if entry.is_formula or not entry.grads or argument.name in entry.grads_by_name
+            if not entry.is_constant_in(argument.name)
             if not argument.mutated or argument.alias in returned
         }
         return [

@@ -13,6 +13,7 @@ from .._native import DType
 from .._observe import observe
 from . import _guesses as guesses
 from ._call import Op
+from ._compare import limits_of
 from ._errors import OP_ERRORS, CheckError, NotRunError
 from ._expressions import evaluate
 from ._fences import foresee, run_fenced
@@ -21,6 +22,7 @@ from ._recipes import Case, Recipe
 
 _TRIES = 1500  # for each size of the first tensor
 _MOST_CHANGES = 3
+_LARGEST_RESULT = 1 << 18
 _LIST_LENGTH = 2
 _VARIATIONS = 2  # of each argument
 _USUAL_FIRST = (DType.float32, DType.float64, DType.int64, DType.int32)
@@ -52,6 +54,10 @@ class Search:
         kinds = {dtype.is_floating_point: dtype for dtype in reversed(self.dtypes)}
         for dtype in dict.fromkeys([*self.dtypes[:2], *kinds.values()]):
             if found := self._guessed(dtype):
+                # If each tensor had to leave that dtype, the one that they went to is the op's own.
+                taken = [recipe.dtype for recipe in found[0].recipes.values()]
+                if found[0].dtype is None and taken and taken[0] in self.dtypes:
+                    found = self._guessed(taken[0]) or found
                 return list({case.source(): case for case in found}.values())
         reason = f" ({self._refusal})" if self._refusal else ""
         raise NotRunError(f"no call was found that the op accepts{reason}; give it test samples")
@@ -90,7 +96,7 @@ class Search:
         """Whether a narrow integer can hold what a sample asks for."""
         if recipe.dtype.is_floating_point or not self._op.model.samples:
             return True
-        limits = (0, 1) if recipe.dtype == DType.bool else _limits(recipe.dtype)
+        limits = limits_of(recipe.dtype)
         low, high = recipe.between or (0, 1)
         return all(limits[0] <= value <= limits[1] for value in recipe.values or (low, high - 1))
 
@@ -100,8 +106,11 @@ class Search:
         call = case.make(self._op)
         try:
             with observe() as seen:
-                is_foreseen = foresee(call) is not None
-            if not is_foreseen:
+                foreseen = foresee(call)
+            is_guess = not self._op.model.samples
+            if is_guess and any(each.numel() > _LARGEST_RESULT for each in foreseen or ()):
+                return None
+            if foreseen is None:
                 with observe() as seen:
                     call.private().invoke()
             ours = (
@@ -243,8 +252,3 @@ class Search:
             more = [replace(recipe, seed=number + 100 * index) for index in range(_LIST_LENGTH)]
             arguments[name] = more if argument.type.is_list else recipe
         return Case(arguments, self._device)
-
-
-def _limits(dtype: DType) -> tuple[int, int]:
-    limits = np.iinfo(dtype.name)
-    return int(limits.min), int(limits.max)
