@@ -34,6 +34,7 @@ TWO_MISTAKES = """\
         (["build", "ops.yaml", "-o", "out", "-j", "0"], "expected a positive number, but got '0'"),
         (["build", "ops.yaml", "-o", "out", "--gpu-architectures", "90"], "needs --cuda"),
         (["build", "ops.yaml", "-o", "out", "--gpu-architectures", "hopper"], "such as 80,90"),
+        (["test", "ops.yaml", "--timeout", "0"], "expected a positive number, but got '0'"),
         (["config"], "give --cflags, --nvccflags, --libs or --info"),
     ],
 )
@@ -45,13 +46,17 @@ def test_a_wrong_use_exits_with_2_and_the_usage(arguments, problem, tmp_path):
 
 def test_the_package_runs_as_a_module_and_lists_its_commands():
     listed = run(sys.executable, "-m", "opsmith", "--help").stdout.split()
-    assert {"check", "gen", "build", "config", "ops"} <= set(listed)
+    assert {"check", "gen", "build", "test", "schema", "config", "ops"} <= set(listed)
 
 
 def test_check_counts_the_ops_of_a_good_schema():
     assert run("opsmith", "check", "ops.yaml", cwd=EXAMPLE).stdout == (
         "ops.yaml: 4 ops, no mistakes\n"
     )
+
+
+def test_schema_prints_the_published_json_schema():
+    assert run("opsmith", "schema").stdout == (ROOT / "docs/ops.schema.json").read_text()
 
 
 def test_check_accepts_the_built_in_schema():

@@ -7,6 +7,7 @@ import pytest
 from opsmith._codegen import load_library
 
 import opsmith
+from opsmith.testing._runner import Runner
 
 BUILTINS = Path(opsmith.__file__).parent / "ops.yaml"
 
@@ -34,6 +35,18 @@ def build(folder, namespace, tmp_path_factory):
     command = ["build", source / "ops.yaml", source / "kernels.cpp", "-o", output]
     subprocess.run([sys.executable, "-m", "opsmith", *command], check=True)
     return opsmith.load_library(output / f"lib{namespace}.so")
+
+
+@pytest.fixture
+def verdicts():
+    """What `opsmith test` finds in one of the libraries below, by op and check."""
+
+    def find(library, folder):
+        path = Path(__file__).with_name(folder) / "ops.yaml"
+        runner = Runner(path, Path(library.__file__), cuda=False, timeout=60)
+        return dict(runner.run(load_library(path, BUILTINS).ops))
+
+    return find
 
 
 @pytest.fixture(scope="session")

@@ -160,3 +160,10 @@ def test_a_change_to_its_base_cannot_take_a_views_stated_gradient_away(slopes):
     base += 1
     with pytest.raises(RuntimeError, match="through backwards: it passed on a view"):
         view.sum().backward()
+
+
+def test_opsmith_test_finds_only_the_misshapen_gradient(slopes, verdicts):
+    found = verdicts(slopes, "gradients")
+    failed = [(name, c) for name, checks in found.items() for c, v in checks.items() if v.failure]
+    assert failed == [("misshapen_product", "gradient")]
+    assert all(found[name]["gradient"].passes for name in ("rare", "guarded", "blend", "product"))

@@ -247,3 +247,9 @@ def test_each_policy_gives_its_dtype_and_values(features, low):
         assert features.halve_(x).dtype.name == "float32"
         with pytest.raises(RuntimeError, match=r"unsafe: .*log_ratio"):
             features.unsafe(x)
+
+
+def test_opsmith_test_finds_a_call_of_every_op_and_no_fault(features, verdicts):
+    found = verdicts(features, "library")
+    assert [v.failure for checks in found.values() for v in checks.values() if v.failure] == []
+    assert [name for name, checks in found.items() if not checks["memory"].passes] == []

@@ -3,6 +3,8 @@
 #include <opsmith/ops.h>
 #include <slopes/kernels.h>
 
+#include <algorithm>
+
 namespace os = opsmith;
 
 void slopes::cpu::product(const os::Tensor& out, const os::Tensor& x, const os::Tensor& y,
@@ -13,7 +15,7 @@ void slopes::cpu::product(const os::Tensor& out, const os::Tensor& x, const os::
 void slopes::cpu::store(const os::Tensor& target, const os::Tensor& x) { target.copy_(x); }
 
 os::Tensor slopes::any_backend::diagonal(const os::Tensor& x) {
-  return os::make_view(x, {x.size(0)}, {x.stride(0) + x.stride(1)});
+  return os::make_view(x, {std::min(x.size(0), x.size(1))}, {x.stride(0) + x.stride(1)});
 }
 
 os::Tensor slopes::any_backend::first_doubled(const os::Tensor& x) {

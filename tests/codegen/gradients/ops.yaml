@@ -20,10 +20,12 @@ ops:
     autocast: none
     pointwise: round(x / step) * step
     grad: {x: grad}
+    test: {skip: gradient}
 
   - func: squared_quantized(Tensor x, Tensor step) -> Tensor
     autocast: none
     pointwise: quantize(2 * x, step) ** 2 + relu(x)
+    test: {skip: gradient}
 
   - func: frozen_scale(Tensor x, Tensor? scale=None) -> Tensor
     autocast: none
@@ -46,6 +48,7 @@ ops:
     autocast: none
     composite: x
     grad: {x: grad * -strength}
+    test: {skip: gradient}
 
   - func: is_large(Tensor x) -> Tensor
     autocast: none
@@ -86,3 +89,4 @@ ops:
     autocast: none
     composite: x
     grad: {x: -grad}
+    test: {skip: gradient}

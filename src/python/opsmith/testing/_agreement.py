@@ -172,8 +172,10 @@ def _apply_policy(call: Call, low: DType) -> Call:
     if policy == "none" or not eligible:
         return call
     if policy in ("set_dtype", "append_dtype"):
-        applies = next(iter(read)) in eligible and call.with_defaults().get("dtype") is None
-        return call.with_arguments(dtype=DType.float32) if applies else call
+        # The overload with a dtype may lack this one's defaults.
+        arguments = call.with_defaults()
+        applies = next(iter(read)) in eligible and arguments.get("dtype") is None
+        return call.with_arguments(**arguments | {"dtype": DType.float32}) if applies else call
     target = low if policy == "fp16" else DType.float32
     if policy == "promote" and len({*eligible.values()}) == 1:
         return call

@@ -1,5 +1,7 @@
 """Checks that an op keeps to its tensors, whatever their layout."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from .._native import Tensor
@@ -77,8 +79,8 @@ def check_empty(call: Call) -> None:
         run_fenced(call)
     except OP_ERRORS as error:
         raise InapplicableError(f"the op refuses the call: {error}") from None
-    for check in (check_memory, check_shape, check_reference):
-        try:
-            check(call)
-        except NotRunError:
-            continue  # its own check reports the gap
+    checks = {"memory": check_memory, "shape": check_shape, "reference": check_reference}
+    for name, check in checks.items():
+        if name not in call.op.model.entry.test.skip:
+            with suppress(NotRunError):  # that check reports the gap itself
+                check(call)

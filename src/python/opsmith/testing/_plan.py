@@ -65,7 +65,7 @@ class Plan:
         model = self._op.model
         if model.reference or isinstance(model.body, Formula):
             return (Trial(check_reference, case) for case in self._all_cases)
-        if "composite" in self._entry.locations or not model.signature.results:
+        if self._entry.body_kind == "composite" or not model.signature.results:
             return iter(())
         raise NotRunError("the entry has no test reference, so nothing says what is right")
 

@@ -22,6 +22,7 @@ SKIPPED = Verdict(gaps=["the entry skips it"])
 # What the others would find after that is chance.
 _BLOCKED = Verdict(gaps=["the memory check failed"])
 _START_SECONDS = 120
+_STDERR = 2
 
 _PROGRAM = """\
 import opsmith
@@ -91,9 +92,8 @@ class _Worker:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}._worker"],
             stdin=subprocess.PIPE,
-            stdout=sys.stderr,
+            stdout=_STDERR,
             pass_fds=[theirs],
-            process_group=0,  # so that an interrupt reaches only the process that reports
         )
         os.close(theirs)
         assert self._process.stdin

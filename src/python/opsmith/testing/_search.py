@@ -25,6 +25,7 @@ _MOST_CHANGES = 3
 _LARGEST_RESULT = 1 << 18
 _LIST_LENGTH = 2
 _VARIATIONS = 2  # of each argument
+_SHADOWED = "an earlier overload takes the call"
 _USUAL_FIRST = (DType.float32, DType.float64, DType.int64, DType.int32)
 
 # For each thing that can be chosen, a place in its list of guesses. One that is absent is 0.
@@ -52,12 +53,13 @@ class Search:
         if samples := self._op.model.samples:
             return [self._given(sample) for sample in samples]
         kinds = {dtype.is_floating_point: dtype for dtype in reversed(self.dtypes)}
-        for dtype in dict.fromkeys([*self.dtypes[:2], *kinds.values()]):
-            if found := self._guessed(dtype):
+        dtypes = dict.fromkeys([*self.dtypes[:2], *kinds.values()])
+        for required, dtype in product(self._argument_sets(), dtypes):
+            if found := self._guessed(required, dtype):
                 # If each tensor had to leave that dtype, the one that they went to is the op's own.
-                taken = [recipe.dtype for recipe in found[0].recipes.values()]
+                taken = [r.dtype for r in found[0].recipes.values() if r.dtype != DType.bool]
                 if found[0].dtype is None and taken and taken[0] in self.dtypes:
-                    found = self._guessed(taken[0]) or found
+                    found = self._guessed(required, taken[0]) or found
                 return list({case.source(): case for case in found}.values())
         reason = f" ({self._refusal})" if self._refusal else ""
         raise NotRunError(f"no call was found that the op accepts{reason}; give it test samples")
@@ -118,7 +120,7 @@ class Search:
             )
             called = next(schema for schema in ours if schema.name == self._signature.name)
             if called.overload != self._signature.overload:
-                self._refusal = self._refusal or "an earlier overload takes the call"
+                self._refusal = self._refusal or _SHADOWED
                 return None
             outputs = run_fenced(call).outputs
         except OP_ERRORS as error:
@@ -152,11 +154,21 @@ class Search:
         case = Case({name: convert(v) for name, v in sample.arguments.items()}, self._device)
         self._refusal = ""
         if not self.accepts(case):
-            raise CheckError(f"the op refuses the sample {sample.text}: {self._refusal}")
+            error = NotRunError if self._refusal == _SHADOWED else CheckError
+            raise error(f"the sample {sample.text} is refused: {self._refusal}")
         return case
 
-    def _guessed(self, dtype: DType) -> list[Case]:
-        required = [argument for argument in self._signature.arguments if not argument.default]
+    def _argument_sets(self) -> Iterator[list[Parameter]]:
+        """Those with no default. A `require` or an earlier overload may call for one more."""
+        arguments = self._signature.arguments
+        yield [each for each in arguments if not each.default]
+        for extra in (each for each in arguments if each.default):
+            yield [each for each in arguments if not each.default or each is extra]
+
+    def _guessed(self, required: list[Parameter], dtype: DType) -> list[Case]:
+        if not all(self._values[each.name] for each in required if not each.is_tensor):
+            self._refusal = self._refusal or "text is never guessed"
+            return []
         found: list[tuple[Sizes, Choices]] = []
         for sizes in guesses.SMALL_SIZES:
             # Once the op's needs are known, a size that does not suit them gets fewer tries.

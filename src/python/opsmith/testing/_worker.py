@@ -6,6 +6,7 @@ Its job comes as JSON on stdin. It ends after a failure, which may have spoiled 
 import json
 import os
 import resource
+import signal
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
@@ -55,6 +56,8 @@ def _why_no_cuda(*, is_wanted: bool) -> str:
 
 
 def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGPIPE):
+        signal.signal(number, signal.SIG_DFL)  # it ends quietly with the process that reports
     job = json.load(sys.stdin)
     channel = os.fdopen(job["channel"], "w", buffering=1)
     # A crash is a finding here, and a library may have many.
