@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Expectation:
     source: str  # ends the sentence "... differs from"
     same_dtypes: bool = True
     rounds_to: DType = DType.float64  # beside the dtypes of the arguments and the results
+    typical: Callable[[Array], Any] = np.median  # of the sizes, on which each error may draw
 
     def verify(self, actual: Outputs) -> None:
         expected = self.compute(self.call)
@@ -67,7 +68,8 @@ class Expectation:
 
     def _verify_values(self, label: str, actual: Output, expected: Output, dtype: DType) -> None:
         stated = self.call.op.model.entry.test.tolerance
-        excess = _excess(actual, expected.values, max(PRECISIONS[dtype].tolerance, stated))
+        tolerance = max(PRECISIONS[dtype].tolerance, stated)
+        excess = _excess(actual, expected.values, tolerance, self.typical)
         if not excess.any():
             return
         wrong = np.asarray(excess > self._sensitivity(label, expected, dtype))
@@ -123,7 +125,9 @@ def _distance(left: Array, right: Array) -> Array:
     return np.where(differs(left, right), gap, 0)
 
 
-def _excess(actual: Output, expected: Array, tolerance: float) -> Array:
+def _excess(
+    actual: Output, expected: Array, tolerance: float, typical: Callable[[Array], Any]
+) -> Array:
     """By how much each element is further off than the tolerance allows."""
     if not actual.dtype.is_floating_point:
         # Where a narrow integer overflows, wrapping and saturating are both sound.
@@ -137,8 +141,7 @@ def _excess(actual: Output, expected: Array, tolerance: float) -> Array:
     sizes = np.nan_to_num(np.abs(expected), posinf=0)
     # What cancels to nothing everywhere has no size of its own, and the samples are of about 1.
     has_size = (sizes > PRECISIONS[DType.float64].tolerance).any()
-    typical = np.median(sizes[sizes > 0]) if has_size else 1
-    allowed = tolerance * (sizes + typical + smallest)
+    allowed = tolerance * (sizes + (typical(sizes[sizes > 0]) if has_size else 1) + smallest)
     return np.asarray(np.maximum(_distance(values, expected) - allowed, 0))
 
 

@@ -1,6 +1,6 @@
 """Checks an op's backward pass against finite differences, and against itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,16 +41,21 @@ def check_gradient_dtype(call: Call, dtype: DType, wider: DType, *names: str) ->
     def widened(each: Call) -> Outputs:
         return _backward(each.cast(dtype, wider), names)[1]
 
-    actual = _backward(call, names)[1]
-    Expectation(call, widened, f"that in {wider.name}", same_dtypes=False).verify(actual)
+    _verify(call, widened, f"in {wider.name}", _backward(call, names)[1])
 
 
 def check_gradient_device(call: Call, device: str, *names: str) -> None:
     """The gradients on `device` are those where the call's tensors are."""
-    expectation = Expectation(
-        call, lambda each: _backward(each, names)[1], f"that on {call.device}"
-    )
-    expectation.verify(_backward(call.to(device), names)[1])
+
+    def at_home(each: Call) -> Outputs:
+        return _backward(each, names)[1]
+
+    _verify(call, at_home, f"on {call.device}", _backward(call.to(device), names)[1])
+
+
+def _verify(call: Call, compute: Callable[[Call], Outputs], where: str, actual: Outputs) -> None:
+    # The small elements of a gradient are often differences of large ones, as in softmax.
+    Expectation(call, compute, f"that {where}", same_dtypes=False, typical=np.max).verify(actual)
 
 
 def _label(name: str) -> str:
