@@ -79,6 +79,7 @@ ops:
 
   - func: diagonal(Tensor(a) x) -> Tensor(a)
     autocast: none
+    require: x.ndim == 2
     kernels: {any: diagonal}
 
   - func: first_doubled(Tensor x) -> Tensor
