@@ -59,6 +59,8 @@ class Expectation:
             has_dtype = output.dtype == wanted.dtype or not self.same_dtypes
             if output.values.shape != wanted.values.shape or not has_dtype:
                 raise CheckError(f"{label} is {output}, but {self.source} is {wanted}")
+        if are_same(actual, expected):
+            return
         dtypes = [tensor.dtype for tensor in self.call.tensors.values()]
         dtypes += [output.dtype for output in (*actual.values(), *expected.values())]
         dtype = coarsest([self.rounds_to, *self.call.with_defaults().values(), *dtypes])

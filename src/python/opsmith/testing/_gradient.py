@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -66,6 +67,7 @@ def _only(outputs: Outputs, wanted: Outputs) -> Outputs:
     return {label: outputs[label] for label in wanted}
 
 
+@lru_cache(maxsize=16)
 def _weights(label: str, sizes: tuple[int, ...]) -> Array:
     """A result's own gradient. Eighths are the same in every dtype."""
     random = np.random.default_rng([*label.encode()])

@@ -72,6 +72,7 @@ class Plan:
     def _layouts(self) -> Iterator[Trial]:
         for case in self._in_depth:
             read = self._read(case)
+            is_small = case.numel <= _SMALL and case in self._cases
             for name, layout in LAYOUTS.items():
                 fitting = [
                     label
@@ -82,15 +83,13 @@ class Plan:
                 if not fitting or name == "contiguous":
                     continue
                 # Alone first, to name the culprit. All at once is what a fast path tests for.
-                is_small = case.numel <= _SMALL and case in self._cases
                 groups = [[label] for label in fitting if is_small and fitting[1:]]
                 for labels in (*groups, fitting):
                     yield Trial(check_layout, case, (name, *labels))
 
     def _dtypes(self) -> Iterator[Trial]:
-        accepted = {case.dtype for case in self._all_cases}
         refused = {case.dtype: case for case, _ in reversed(self._retyped)}
-        missing = [case for dtype, case in refused.items() if dtype not in accepted]
+        missing = [case for dtype, case in refused.items() if dtype not in self._taken]
         for case in (*self._all_cases, *missing):
             if case.dtype:
                 yield Trial(check_dtype, case, (case.dtype, self._widest(case.dtype)))
@@ -166,6 +165,10 @@ class Plan:
         return [*self._cases, *(case for case, is_accepted in self._retyped if is_accepted)]
 
     @cached_property
+    def _taken(self) -> list[DType]:
+        return [*dict.fromkeys(case.dtype for case in self._all_cases if case.dtype)]
+
+    @cached_property
     def _in_depth(self) -> list[Case]:
         retyped = self._all_cases[len(self._cases) :]
         if not self._op.model.samples:
@@ -216,8 +219,7 @@ class Plan:
 
     def _widest(self, dtype: DType) -> DType:
         """Of the dtypes of its kind that the op was seen to take."""
-        taken = (case.dtype for case in self._all_cases if case.dtype)
-        alike = (each for each in taken if each.is_floating_point == dtype.is_floating_point)
+        alike = (each for each in self._taken if each.is_floating_point == dtype.is_floating_point)
         return max([dtype, *alike], key=lambda each: each.itemsize)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -74,18 +74,18 @@ class Case:
     arguments: dict[str, Any]
     device: str = "cpu"
 
-    @property
+    @cached_property
     def recipes(self) -> dict[str, Recipe]:
         """By the labels of `Call.tensors`."""
         found: dict[str, Recipe] = {}
         self.with_recipes(found.setdefault)
         return found
 
-    @property
+    @cached_property
     def dtype(self) -> DType | None:
         return next((recipe.dtype for recipe in self.recipes.values() if recipe.is_free), None)
 
-    @property
+    @cached_property
     def numel(self) -> int:
         return sum(math.prod(recipe.sizes) for recipe in self.recipes.values())
 
