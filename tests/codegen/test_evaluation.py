@@ -10,6 +10,7 @@ from opsmith._codegen.primitives import PRIMITIVES
 
 import opsmith
 from opsmith import testing
+from opsmith.testing._plan import Plan
 
 BUILTINS = Path(opsmith.__file__).parent / "ops.yaml"
 X = opsmith.arange(6.0).view(2, 3).rename("N", "C")
@@ -55,17 +56,14 @@ def test_a_reference_has_its_value(factor, value, load, schema):
 def test_numpy_agrees_with_the_kernels_on_the_primitives(builtins):
     covered = set()
     for op in builtins.values():
-        body, required = op.model.body, [a for a in op.model.signature.arguments if not a.default]
-        if not isinstance(body, Formula) or not all(each.is_tensor for each in required):
-            continue
-        steps = {s.operation for v in body.loops if v.elements for s in v.elements.steps}
+        loops = op.model.body.loops if isinstance(op.model.body, Formula) else ()
+        steps = {step.operation for each in loops if each.elements for step in each.elements.steps}
         if new := steps & {*PRIMITIVES} - covered:
-            samples = (testing.sample([50], opsmith.float64, (-1, 1), seed=i) for i in range(9))
-            call = op.bind(**{each.name: next(samples) for each in required})
-            if not op.model.checks and not any(v.requirements for v in body.variants):
-                testing.check_reference(call)
+            for trial in Plan(op, "not wanted", lambda _: None).trials("reference"):
+                trial.run(op)
                 covered |= new
-    assert {*PRIMITIVES} - covered == set()
+    # No built-in op has these, but `rare` in gradients/ops.yaml does.
+    assert {*PRIMITIVES} - covered == {"copysign", "exp2", "fmod", "trunc"}
 
 
 def test_a_kernel_that_is_not_its_formula_is_found(builtins):
