@@ -26,7 +26,8 @@ struct WeightedSum {
   static constexpr size_t kInputs = kInputCount, kScalars = 1, kOutputs = kOutputCount;
 
   template <class D, class V>
-  static HWY_INLINE void eval(D d, const V* in, const V* scalar, V* out, uint32_t& /*faults*/) {
+  static HWY_INLINE HWY_ATTR void eval(D d, const V* in, const V* scalar, V* out,
+                                       uint32_t& /*faults*/) {
     V total = scalar[0];
     for (size_t k = 0; k != kInputs; ++k) {
       const V weight = hn::Set(d, static_cast<hn::TFromD<D>>(k + 1));
