@@ -12,3 +12,11 @@ gemm_test = executable(
   override_options: ['optimization=1'],
 )
 test('gemm', gemm_test, protocol: 'gtest', timeout: 300)
+
+thread_count_test = executable(
+  'thread_count_test',
+  'thread_count_test.cpp',
+  dependencies: [opsmith_dep, gtest_main, openmp],
+  override_options: ['optimization=0'],
+)
+test('thread_count', thread_count_test, protocol: 'gtest')

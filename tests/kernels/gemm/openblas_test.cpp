@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <filesystem>
 #include <latch>
 #include <thread>
 
@@ -98,27 +97,6 @@ TEST(OpenBlas, LeavesTheOpenMpThreadCountAlone) {
     EXPECT_EQ(omp_get_max_threads(), 5);
   }
   omp_set_num_threads(saved);
-}
-
-int64_t threads_in_process() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
-}
-
-[[noreturn]] void report_threads_started() {
-  omp_set_num_threads(8);
-  const int64_t before = threads_in_process();
-  for (const int count : {1, 3}) {
-    set_num_threads(count);
-    Factors().multiply();
-    std::fprintf(stderr, "%d started %d; ", count, static_cast<int>(threads_in_process() - before));
-  }
-  _exit(0);
-}
-
-TEST(OpenBlas, StartsNoMoreThreadsThanOpsmithMayUse) {
-  // This style runs the program afresh, with no pool of threads yet.
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(report_threads_started(), testing::ExitedWithCode(0), "1 started 0; 3 started 2; ");
 }
 
 TEST(OpenBlas, ServesMoreCallersThanItHasBuffers) {
