@@ -1,5 +1,8 @@
 // What only C++ can do to observers. tests/python/test_observers.py reads their output.
+#include <opsmith/core/device_runtime.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "checks.h"
@@ -81,6 +84,55 @@ TEST(ShippedObservers, RecordACallThatAnotherObserverFails) {
   const std::string spelled = "caf\xC3\xA9 \\\\xff\\\\xc3";
   EXPECT_NE(profiler.chrome_trace().find(spelled), std::string::npos);
   EXPECT_NE(graph.dot().find(spelled), std::string::npos);
+}
+
+/// A device whose kernels return at once, and leave their work for whoever waits for the stream.
+struct Queue final : DeviceRuntime {
+  void synchronize(StreamId /*stream*/) override {
+    std::this_thread::sleep_for(std::exchange(work, {}));
+  }
+  bool is_capturing(StreamId /*stream*/) override { return capturing; }
+  StreamId current_stream(Device device) override { return {device}; }
+  void* allocate(size_t bytes, Device /*device*/) override { return std::malloc(bytes); }
+  void deallocate(void* data, size_t, Device) noexcept override { std::free(data); }
+
+  int device_count() noexcept override { return 1; }
+  Device current_device() override { return "queue"; }
+  void set_device(Device) override {}
+  StreamId side_stream(Device device) override { return {device}; }
+  void set_stream(StreamId) override {}
+  void wait_stream(StreamId, StreamId) override {}
+  void synchronize(Device) override {}
+  void record_stream(const Tensor&, StreamId) override {}
+  void keep_until_done(std::shared_ptr<const void>, StreamId) noexcept override {}
+  MemoryUse memory_use(Device) override { return {}; }
+  void empty_cache() override {}
+  std::unique_ptr<DeviceGraph> capture(const std::function<void()>&) override { return nullptr; }
+  bool is_from_this_capture(const Tensor&) override { return false; }
+
+  std::chrono::milliseconds work = {};
+  bool capturing = false;
+};
+
+TEST(ShippedObservers, TimeTheWorkOnADeviceUnlessToldNotToOrItIsCapturing) {
+  using namespace std::chrono_literals;
+  static Queue queue;
+  const Backend backend = register_backend("queue", queue);
+  register_fallback(backend, [](const KernelArguments& /*call*/) { queue.work += 5ms; });
+  const Tensor x = allocate({2}, DType::Float32, backend);
+  const auto time_a_call = [&](ProfilerOptions options) {
+    Profiler profiler(options);
+    const ObserverScope scope(profiler);
+    neg(x);
+    return std::chrono::nanoseconds(profiler.rows().at(0).self_ns);
+  };
+  EXPECT_GE(time_a_call({}), 5ms);
+  EXPECT_EQ(queue.work, 0ms);
+  time_a_call({.synchronize = false});
+  EXPECT_EQ(queue.work, 5ms);
+  queue.capturing = true;
+  time_a_call({});
+  EXPECT_EQ(queue.work, 10ms);
 }
 
 }  // namespace
