@@ -33,6 +33,7 @@ FAULTS = {
     "skips_when_large": ("memory", "is unwritten in 2716 of 68251 elements"),
     "skips_in_its_own_result": ("memory", "is unwritten in 1 of 36 elements, first at [0]"),
     "accumulates": ("memory", "the output held other values before"),
+    "wanders": ("memory", "changes from run to run"),
     "changes_its_input": ("memory", "the op changed x"),
     "short_rule": ("memory", "wrote 18 elements past the end of the result"),
     "swapped_rule": ("reference", "is float32[7, 5], but the reference is float32[5, 7]"),

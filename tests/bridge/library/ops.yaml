@@ -55,6 +55,7 @@ ops:
     autocast: none
     composite: x
     grad: {x: grad * -strength}
+    test: {skip: gradient}
 
   - func: defaults(Tensor x, int[1]? dim=[0], str text="a\"b", ScalarType dtype=float64, float[] ends=[-inf]) -> Tensor
     autocast: none
@@ -93,6 +94,7 @@ ops:
 
   - func: diagonal(Tensor(a) x) -> Tensor(a)
     autocast: none
+    require: x.ndim == 2 and x.size(0) <= x.size(1)
     kernels: {any: diagonal}
 
   - func: address(Tensor x) -> int

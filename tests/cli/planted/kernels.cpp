@@ -93,6 +93,11 @@ Tensor planted::any_backend::skips_in_its_own_result(const Tensor& x) {
 
 void planted::cpu::accumulates(const Tensor& out, const Tensor& x) { os::add_(out, x); }
 
+void planted::cpu::wanders(const Tensor& out, const Tensor& x) {
+  static int64_t calls = 0;
+  os::add_out(out, x, ++calls);
+}
+
 void planted::cpu::changes_its_input(const Tensor& out, const Tensor& x) {
   out.copy_(os::mul_(x, 2));
 }

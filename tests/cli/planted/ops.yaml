@@ -71,6 +71,10 @@ ops:
     <<: *twice
     kernels: {cpu: accumulates}
 
+  - func: wanders(Tensor x) -> Tensor
+    <<: *twice
+    kernels: {cpu: wanders}
+
   - func: changes_its_input(Tensor x) -> Tensor
     <<: *twice
     kernels: {cpu: changes_its_input}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,13 +76,18 @@ class Expectation:
             return
         wrong = np.asarray(excess > self._sensitivity(label, expected, dtype))
         if not wrong.any():
+            # Results that wander by themselves would pass for sensitive ones.
+            again = self.compute(replace(self.call))[label]
+            wrong = _excess(again, expected.values, tolerance, self.typical) > 0
+            if wrong.any():
+                raise CheckError(f"{label} changes from run to run in {count_of(wrong)}")
             return
         if _is_random(self.call):
             raise NotRunError("the op draws random numbers, so its values were not compared")
         index = first_index(wrong)
         raise CheckError(
             f"{label} differs from {self.source} in {count_of(wrong)}: "
-            f"{actual.values[index]:.9g} instead of {expected.values[index]:.9g}"
+            f"{_shown(actual.values[index])} instead of {_shown(expected.values[index])}"
         )
 
     def _sensitivity(self, label: str, expected: Output, dtype: DType) -> Array:
@@ -120,6 +125,10 @@ def limits_of(dtype: DType) -> tuple[int, int]:
         return 0, 1
     limits = np.iinfo(dtype.name)
     return int(limits.min), int(limits.max)
+
+
+def _shown(value: float) -> str:
+    return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
 def _distance(left: Array, right: Array) -> Array:
