@@ -47,10 +47,10 @@ Tensor decode_png(const std::string& bytes) {
 
   image.format = PNG_FORMAT_RGBA;
   image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // otherwise 16 bits are taken for linear light
-  const Tensor pixels = os::allocate({image.height, image.width, 4}, os::DType::UInt8);
+  Tensor pixels = os::allocate({image.height, image.width, 4}, os::DType::UInt8);
   check(png_image_finish_read(&image, /*background=*/nullptr, pixels.mutable_data(),
                               /*row_stride=*/0, /*colormap=*/nullptr));
-  return os::slice(pixels, 2, 0, 3);
+  return pixels;
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Preprocessing {
   std::array<float, 3> deviation;
 };
 
-/// Resizes, crops and normalises uint8 [height, width, 3] into channels-last [1, 3, size, size].
+/// Resizes, crops and normalises what read_image gives into channels-last [1, 3, size, size].
 opsmith::Tensor preprocess(const opsmith::Tensor& image, const Preprocessing& settings);
 
 }  // namespace resnet
