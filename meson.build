@@ -18,75 +18,91 @@ fs = import('fs')
 cpp = meson.get_compiler('cpp')
 python = import('python').find_installation(modules: ['yaml', 'jinja2'], pure: false)
 
-highway = dependency('libhwy', version: '>=1.0.3', include_type: 'system')
-openblas = dependency('openblas', include_type: 'system')
-openmp = dependency('openmp')
-
 # A fused multiply-add that the compiler chose would make a value depend on its place in a loop.
 add_project_arguments('-ffp-contract=off', language: 'cpp')
 
-cuda_option = get_option('cuda')
-has_cuda = add_languages('cuda', native: false, required: cuda_option)
-if has_cuda
-  cuda_libraries = dependency(
-    'cuda',
-    version: '>=12.4',
-    modules: ['cudart', 'cublas', 'cublasLt', 'cusolver', 'cudnn'],
-    include_type: 'system',
-    required: cuda_option,
-  )
-  has_cuda = cuda_libraries.found()
-endif
-if has_cuda
-  cuda_headers = cuda_libraries.partial_dependency(compile_args: true, includes: true)
-  cudnn_version = []
-  foreach part : ['CUDNN_MAJOR', 'CUDNN_MINOR', 'CUDNN_PATCHLEVEL']
-    cudnn_version += cpp.get_define(
-      part,
-      prefix: '#include <cudnn_version.h>',
-      dependencies: cuda_headers,
-    )
-  endforeach
-  has_cuda = cuda_option.require(
-    cudnn_version[0].version_compare('>=9'),
-    error_message: 'the CUDA plug-in needs cuDNN 9 or later',
-  ).allowed()
+selection_files = []
+foreach path : get_option('selection')
+  selection_files += files(meson.global_source_root() / fs.expanduser(path))
+endforeach
+is_selective = selection_files.length() > 0
+is_static = get_option('default_library') == 'static'
+has_python = get_option('python') and not is_selective
+is_bundled = get_option('bundled')
+assert(has_python or not is_bundled, 'bundled needs the Python package, and so no selection')
+if is_selective
+  message('A selective build is for C++ on the CPU, so it has no Python package and no CUDA.')
 endif
 
+subdir('dependencies')
+subdir('install/folders')
 subdir('generated')
 
 # Each folder adds its own files.
 library_sources = []
+kernel_sources = []
 subdir('src/opsmith')
 subdir('kernels')
 
+abi_version = fs.read('src/opsmith/dispatch/op.h').split('kAbiVersion = ')[1].split(';')[0]
 opsmith_includes = [include_directories('src'), generated_includes]
-libopsmith = library(
-  'opsmith',
-  library_sources,
-  generated_sources,
-  include_directories: opsmith_includes,
-  implicit_include_directories: false,
-  dependencies: [highway, openblas, openmp, dependency('dl')],
-  gnu_symbol_visibility: 'inlineshidden',
-  # Calls within the library need not go through the PLT.
-  cpp_args: ['-fno-semantic-interposition'],
-  link_args: ['-Wl,-Bsymbolic-functions'],
-  install: true,
-)
-opsmith_dep = declare_dependency(
+compile_arguments = {
+  'include_directories': opsmith_includes,
+  'implicit_include_directories': false,
+  'dependencies': [highway, openblas, openmp, dependency('dl')],
+  'gnu_symbol_visibility': 'inlineshidden',
+  # Calls within the library need not go through the PLT. The linker drops what a selection
+  # does not need.
+  'cpp_args': ['-fno-semantic-interposition']
+  + (is_selective ? ['-DOPSMITH_IN_SELECTIVE_CORE', '-ffunction-sections', '-fdata-sections'] : []),
+}
+core_arguments = compile_arguments + {
+  'link_args': ['-Wl,-Bsymbolic-functions'] + (is_selective ? ['-Wl,--gc-sections'] : []),
+  'soversion': abi_version,
+  'install': true,
+  'install_dir': library_folder,
+  'install_rpath': is_bundled ? '$ORIGIN/dependencies' : '',
+}
+core_sources = [generated_headers, generated_kernel_sources, kernel_sources]
+other_sources = [generated_headers, generated_sources, library_sources]
+if is_selective and get_option('optimization') == '3'
+  # The time goes to the kernels, so all else can be compiled for size.
+  core_arguments += {
+    'link_whole': static_library(
+      'runtime',
+      other_sources,
+      override_options: ['optimization=s'],
+      kwargs: compile_arguments,
+    ),
+  }
+else
+  core_sources += other_sources
+endif
+
+if has_python and get_option('default_library') != 'shared'
+  # The Python module and the libraries that it loads must share one core.
+  both = both_libraries('opsmith', core_sources, kwargs: core_arguments)
+  libopsmith = both.get_shared_lib()
+  libopsmith_for_users = is_static ? both.get_static_lib() : libopsmith
+else
+  libopsmith = library('opsmith', core_sources, kwargs: core_arguments)
+  libopsmith_for_users = libopsmith
+endif
+opsmith_headers = declare_dependency(
   sources: generated_headers,
   include_directories: opsmith_includes,
   dependencies: highway,
-  link_with: libopsmith,
 )
+opsmith_dep = declare_dependency(dependencies: opsmith_headers, link_with: libopsmith)
 
 if has_cuda
   subdir('kernels/cuda')
 endif
-if get_option('python')
+subdir('install')
+if has_python
   subdir('src/python')
 endif
 if get_option('tests')
+  assert(not is_selective, 'the tests need every op, and so no selection')
   subdir('tests')
 endif

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from . import SchemaError, load_library, render, write_files
 from .rendering import TEMPLATES
+from .selection import select
 
 
 def main() -> int:
@@ -13,10 +14,13 @@ def main() -> int:
     parser.add_argument("schema", type=Path)
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--shards", type=int, default=1)
+    parser.add_argument("--selection", type=Path, nargs="*", default=[], metavar="FILE")
     parser.add_argument("--depfile", type=Path, help="lists the generator's own files for Ninja")
     arguments = parser.parse_args()
     try:
         library = load_library(arguments.schema, None)
+        if arguments.selection:
+            library = select(library, arguments.selection)
     except SchemaError as error:
         print(error, file=sys.stderr)
         return 1

@@ -64,21 +64,21 @@ class Mapping:
 Node = Text | Sequence | Mapping
 
 
-def read_document(path: Path, diagnostics: Diagnostics) -> Node:
+def read_document(path: Path, diagnostics: Diagnostics, what: str = "schema") -> Node:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise SchemaError(f"{path}: error: cannot read the schema: {error.strerror}") from None
+        raise SchemaError(f"{path}: error: cannot read the {what}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
-        raise SchemaError(f"{path}:1:1: error: a schema may be at most 16 MiB")
+        raise SchemaError(f"{path}:1:1: error: a {what} may be at most 16 MiB")
     text = _decode(str(path), data)
     source = Source.of(str(path), text)
     if control := _NOT_TEXT.search(text):
         message = f"the control character U+{ord(control[0]):04X} is not allowed"
         raise MistakeError(_locate_end(source, text[: control.start()]), message, "remove it")
     try:
-        return _Composer(source, diagnostics).compose(text)
+        return _Composer(source, diagnostics).compose(text, what)
     except yaml.MarkedYAMLError as error:
         raise _explain(source, error) from None
 
@@ -153,15 +153,15 @@ class _Composer:
         self._nodes = 0
         self._characters = 0
 
-    def compose(self, text: str) -> Node:
+    def compose(self, text: str, what: str) -> Node:
         for event in yaml.parse(text, Loader=_Parser):
             self._take(event)
         documents = self._open[0].children
         if not documents:
-            hint = "start with the keys version, namespace and ops"
-            raise MistakeError(Location(self._source), "the schema is empty", hint)
+            hint = "start with the keys version" + (", namespace" * (what == "schema")) + " and ops"
+            raise MistakeError(Location(self._source), f"the {what} is empty", hint)
         if documents[1:]:
-            message = "a schema is one YAML document"
+            message = f"a {what} is one YAML document"
             raise MistakeError(documents[1].location, message, "remove the '---' above")
         return documents[0]
 

@@ -235,6 +235,17 @@ class Sample:
     arguments: dict[str, Expression | SampleTensor | tuple[SampleTensor, ...]]
 
 
+@dataclass(frozen=True)
+class Selection:
+    """What a selective build offers."""
+
+    name: str
+    entries: frozenset[Entry]
+    dtypes: tuple[str, ...]  # those that calls may pass
+    computed_dtypes: tuple[str, ...]  # those of them that hand-written loops serve
+    has_gradients: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     entry: Entry
@@ -247,6 +258,13 @@ class Op:
     is_differentiable: bool = False
     samples: tuple[Sample, ...] = ()
     reference: Expression | None = None
+    selection: Selection | None = None
+    omitted_types: tuple[str, ...] = ()  # those in which the selection cannot make it compute
+
+    @property
+    def is_left_out(self) -> bool:
+        """If so, it is linked only if it is a part of a selected op."""
+        return self.selection is not None and self.entry not in self.selection.entries
 
     @cached_property
     def loops(self) -> tuple[Loops, ...]:
@@ -277,6 +295,7 @@ class Op:
 class Library:
     namespace: str
     ops: tuple[Op, ...]
+    selection: Selection | None = None
 
     @property
     def is_builtin(self) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -28,16 +29,19 @@ def render_library(library: Library, shards: int) -> dict[str, str]:
     """The text of each file, by name. The names depend only on the namespace and `shards`."""
 
     def fill(template: str, **values: object) -> str:
-        return _environment().get_template(f"{template}.j2").render(library=library, **values)
+        return _environment().get_template(f"{template}.j2").render({"library": library} | values)
 
+    offered = tuple(op for op in library.ops if not op.is_left_out)
     files = {
         "ops.h": fill("ops.h"),
         "kernels.h": fill("kernels.h", functions=_functions(library)),
-        "library.cpp": fill("library.cpp"),
+        "library.cpp": fill("library.cpp", library=replace(library, ops=offered)),
         "cuda_table.cpp": fill("cuda_table.cpp"),
         "ops.pyi": fill("ops.pyi"),
         "ops.md": fill("ops.md"),
     }
+    if library.is_builtin:
+        files |= {name: fill(name) for name in ("selection.cpp", "selected_dtypes.h")}
     for header in ("ops.h", "kernels.h"):
         files[f"{library.namespace}/{header}"] = fill("forward.h", header=header)
     # Overloads share a shard, and an op stays in its shard as others come and go.

@@ -3,9 +3,15 @@
 # Ops are spread over the shards by a hash of their name, so that an edit recompiles only one.
 shards = 16
 
-generated_names = ['ops.h', 'kernels.h', 'ops.pyi', 'ops.md', 'library.cpp', 'cuda_table.cpp']
+generated_names = ['ops.h', 'kernels.h', 'ops.pyi', 'ops.md', 'selected_dtypes.h']
+generated_names += ['library.cpp', 'selection.cpp', 'cuda_table.cpp']
 foreach shard : range(shards)
   generated_names += [f'ops_@shard@.cpp', f'cpu_@shard@.cpp', f'cuda_@shard@.cu']
+endforeach
+
+generated_destinations = []
+foreach name : generated_names
+  generated_destinations += name == 'ops.h' ? include_folder / 'opsmith' : false
 endforeach
 
 generated = custom_target(
@@ -17,15 +23,19 @@ generated = custom_target(
     python, '-m', 'codegen', '@INPUT@',
     '--output', '@OUTDIR@',
     '--shards', shards.to_string(),
+    '--selection', selection_files,
     '--depfile', '@DEPFILE@',
   ],
   env: {'PYTHONPATH': meson.project_source_root()},
+  install: true,
+  install_dir: generated_destinations,
 )
 
-generated_headers = [generated[0], generated[1]]
+generated_headers = [generated[0], generated[1], generated[4]]
 generated_stub = generated[2]
 generated_reference = generated[3]
-generated_sources = generated_headers
+generated_sources = []
+generated_kernel_sources = []
 generated_cuda_host_sources = []
 generated_cuda_kernel_sources = []
 foreach index : range(generated_names.length())
@@ -34,6 +44,8 @@ foreach index : range(generated_names.length())
     generated_cuda_kernel_sources += generated[index]
   elif name.startswith('cuda_')
     generated_cuda_host_sources += generated[index]
+  elif name.startswith('cpu_')
+    generated_kernel_sources += generated[index]
   elif name.endswith('.cpp')
     generated_sources += generated[index]
   endif

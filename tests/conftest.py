@@ -17,6 +17,7 @@ NO_CUDA = "there is no host shim, which needs the CUDA toolkit and x86-64, and -
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use a GPU, and not the host shim")
     parser.addoption("--on-cuda", action="store_true", help="run the calls of tests/ops on cuda")
+    parser.addoption("--rebuild", action="store_true", help="also the tests that build opsmith")
     parser.addoption(
         "--backend",
         metavar="NAME",
@@ -74,6 +75,7 @@ def pytest_runtest_setup(item):
 def pytest_collection_modifyitems(config, items):
     on_gpu, on_cuda = config.getoption("--gpu"), config.getoption("--on-cuda")
     unfit = {
+        "rebuilds": not config.getoption("--rebuild"),
         "shim_only": on_gpu,
         "gpu_only": not on_gpu,
         "cpu_only": on_cuda,

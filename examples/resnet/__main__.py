@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from opsmith import sysconfig
+
 from ..hub import find_model
 
 DEFAULT_MODEL = "timm/resnet18.a1_in1k"
@@ -42,8 +44,10 @@ def build_program(folder: Path) -> Path:
     if not (folder / "build.ninja").is_file():
         print(f"Building the program in {folder}", file=sys.stderr)
         commands.insert(0, ["meson", "setup", folder, SOURCES])
+    searched = [sysconfig.get_pkgconfig_dir(), os.environ.get("PKG_CONFIG_PATH")]
+    variables = os.environ | {"PKG_CONFIG_PATH": os.pathsep.join(filter(None, searched))}
     for command in commands:
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             raise OSError(f"the program did not build:\n{result.stdout}{result.stderr}")
     return folder / "classify"

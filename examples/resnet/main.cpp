@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <iomanip>
 #include <iostream>
 #include <optional>
@@ -24,6 +25,7 @@ FOLDER holds a ResNet's config.json and model.safetensors. An IMAGE is a JPEG or
 
   --labels FILE  a JSON file whose id2label names the classes
   --autocast     multiply in bfloat16
+  --record FILE  write the ops that ran, for a selective build
   --threads N    the default is one for each core
 )";
 
@@ -31,6 +33,7 @@ struct Options {
   std::filesystem::path folder;
   std::vector<std::string> images;
   std::optional<std::filesystem::path> labels;
+  std::optional<std::filesystem::path> record;
   std::optional<int> threads;
   bool autocast = false;
 };
@@ -51,11 +54,10 @@ int parse_threads(const std::string& word) {
 }
 
 Options parse_options(int argc, char** argv) {
-  constexpr option kKnown[] = {{"labels", required_argument, nullptr, 'l'},
-                               {"autocast", no_argument, nullptr, 'a'},
-                               {"threads", required_argument, nullptr, 't'},
-                               {"help", no_argument, nullptr, 'h'},
-                               {}};
+  constexpr option kKnown[] = {
+      {"labels", required_argument, nullptr, 'l'}, {"autocast", no_argument, nullptr, 'a'},
+      {"record", required_argument, nullptr, 'r'}, {"threads", required_argument, nullptr, 't'},
+      {"help", no_argument, nullptr, 'h'},         {}};
   Options options;
   for (int found = 0; (found = getopt_long(argc, argv, "h", kKnown, nullptr)) != -1;) {
     switch (found) {
@@ -64,6 +66,9 @@ Options parse_options(int argc, char** argv) {
         break;
       case 'a':
         options.autocast = true;
+        break;
+      case 'r':
+        options.record = optarg;
         break;
       case 't':
         options.threads = parse_threads(optarg);
@@ -81,10 +86,11 @@ Options parse_options(int argc, char** argv) {
 /// A line for each class: its probability, its index, and its name if there are names.
 void print_likeliest(const os::Tensor& logits, const std::vector<std::string>& names) {
   const int64_t count = std::min(kClassesShown, logits.numel());
-  const auto [probabilities, classes] = os::topk(os::softmax(logits, -1), count);
+  const auto [probabilities, classes] =
+      os::topk(os::softmax(logits, -1, os::DType::Float32), count);
   for (int64_t rank = 0; rank < count; ++rank) {
-    const auto probability = os::select(probabilities, -1, rank).item<double>();
-    const auto index = os::select(classes, -1, rank).item<int64_t>();
+    const float probability = probabilities.data<float>()[rank];
+    const int64_t index = classes.data<int64_t>()[rank];
     std::cout << std::fixed << std::setw(10) << probability << std::setw(6) << index
               << (names.empty() ? "" : "  " + names[index]) << '\n';
   }
@@ -108,10 +114,24 @@ void classify(const Options& options) {
   }
 }
 
+void classify_and_record(const Options& options, const std::filesystem::path& path) {
+  os::SelectionRecorder recorder;
+  const os::ObserverScope scope(recorder);
+  classify(options);
+  std::ofstream file(path);
+  file << recorder.yaml() << std::flush;
+  if (!file) throw std::runtime_error("cannot write " + path.string());
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
-  classify(parse_options(argc, argv));
+  const Options options = parse_options(argc, argv);
+  if (options.record) {
+    classify_and_record(options, *options.record);
+  } else {
+    classify(options);
+  }
 } catch (const std::exception& error) {
   std::cerr << "classify: error: " << error.what() << '\n';
   return 1;

@@ -1,3 +1,6 @@
+// A selective build without gradients must not keep ops for this file's sake.
+#define OPSMITH_FOR_GRADIENTS
+
 #include <opsmith/autograd/arithmetic.h>
 #include <opsmith/ops.h>
 

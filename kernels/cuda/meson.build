@@ -84,8 +84,9 @@ cuda_plugin = shared_library(
   # With the new tags, LD_LIBRARY_PATH comes before the run-time search path.
   link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--enable-new-dtags'],
   build_rpath: toolkit_lib,
-  install_rpath: toolkit_lib,
+  install_rpath: '$ORIGIN:' + toolkit_lib,
   override_options: ['cuda_std=c++20'],
   install: true,
+  install_dir: library_folder,
 )
 alias_target('cuda-plugin', cuda_plugin)

@@ -18,4 +18,5 @@
 #include <opsmith/observers/call_graph.h>
 #include <opsmith/observers/profiler.h>
 #include <opsmith/ops.h>
+#include <opsmith/selection/recorder.h>
 #include <opsmith/training/grad_scaler.h>

@@ -13,7 +13,11 @@ def plan_links(args: argparse.Namespace) -> dict[str, Path]:
         "_codegen": source / "codegen",
         "_ops.pyi": args.stub,
         "ops.yaml": source / "ops.yaml",
+        "_layout.json": args.layout,
         f"lib/{args.library.name}": args.library,
+        "lib/libopsmith.so": args.library,
+        **{f"lib/cmake/opsmith/{file.name}": file for file in args.cmake},
+        **{f"lib/pkgconfig/{file.name}": file for file in args.pkgconfig},
         "include/opsmith/ops.h": args.header,
         "include/opsmith/kernels": source / "kernels",
     }
@@ -53,8 +57,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for option in ("source", "package", "module", "library", "header", "stub", "stamp", "depfile"):
         parser.add_argument(f"--{option}", type=Path, required=True)
-    parser.add_argument("--highway-include", type=Path, required=True)
-    parser.add_argument("--highway-lib", type=Path, required=True)
+    for option in ("layout", "highway-include", "highway-lib"):
+        parser.add_argument(f"--{option}", type=Path, required=True)
+    for option in ("cmake", "pkgconfig"):
+        parser.add_argument(f"--{option}", type=Path, nargs="+", required=True)
     parser.add_argument("--cuda-plugin", type=Path, help="which need not be built yet")
     args = parser.parse_args()
 

@@ -14,7 +14,13 @@ PACKAGE = Path(opsmith.__file__).absolute().parent
 # What a shell, Ninja, a depfile or the linker would each trip over.
 ODD_NAME = "my öps $HOME (1), 世界"
 
+FAILURE = (1, 2)  # as a status: build tools differ
+
 HEADING = "version: 1\nnamespace: {}\nops:\n"
+
+
+def pkg_config_path(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PKG_CONFIG_PATH")]))
 
 
 def run(*command, status=0, cwd=None, **variables):
@@ -23,10 +29,13 @@ def run(*command, status=0, cwd=None, **variables):
     environment = {name: value for name, value in os.environ.items() if name not in dropped}
     folders = (ROOT / "tools/bin", Path(sys.executable).parent, os.environ["PATH"])
     environment |= {"PATH": os.pathsep.join(map(str, folders)), "PYTHONPATH": PACKAGE.parent}
+    environment["PKG_CONFIG_PATH"] = pkg_config_path(opsmith.sysconfig.get_pkgconfig_dir())
     result = subprocess.run(
         command, cwd=cwd, env=environment | variables, capture_output=True, text=True, check=False
     )
-    assert result.returncode == status, result.stdout + result.stderr
+    assert result.returncode in (status if status is FAILURE else [status]), (
+        result.stdout + result.stderr
+    )
     assert "Traceback" not in result.stderr
     return result
 

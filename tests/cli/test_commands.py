@@ -35,7 +35,7 @@ TWO_MISTAKES = """\
         (["build", "ops.yaml", "-o", "out", "--gpu-architectures", "90"], "needs --cuda"),
         (["build", "ops.yaml", "-o", "out", "--gpu-architectures", "hopper"], "such as 80,90"),
         (["test", "ops.yaml", "--timeout", "0"], "expected a positive number, but got '0'"),
-        (["config"], "give --cflags, --nvccflags, --libs or --info"),
+        (["config"], "give --cflags, --nvccflags, --libs, --cmake-dir, --pkgconfig-dir or --info"),
     ],
 )
 def test_a_wrong_use_exits_with_2_and_the_usage(arguments, problem, tmp_path):

@@ -1,4 +1,4 @@
-"""Both builds of examples/library, both of its programs, and the tutorial that shows them."""
+"""`opsmith build` on examples/library, both of its programs, and the tutorial that shows them."""
 
 import re
 import sys
@@ -9,7 +9,7 @@ import pytest
 from .running import EXAMPLE, ROOT, run
 
 TUTORIAL = (ROOT / "docs/adding-an-op.md").read_text()
-SUFFIXES = {"yaml": ".yaml", "cpp": ".cpp", "cuda": ".cu", "python": ".py", "meson": ".build"}
+SUFFIXES = {"yaml": ".yaml", "cpp": ".cpp", "cuda": ".cu", "python": ".py"}
 SNIPPETS = re.findall(rf"^```({'|'.join(SUFFIXES)})\n(.*?)^```", TUTORIAL, re.DOTALL | re.MULTILINE)
 
 BLUR = """\
@@ -54,16 +54,6 @@ def test_the_cpp_program_builds_with_the_line_in_the_tutorial(example):
     (line,) = re.findall(r"^g\+\+ (?:.*\\\n)*.*", TUTORIAL, re.MULTILINE)
     run("sh", "-c", line, cwd=example)
     check_cpp_program(run("env", "-i", example / "out/main").stdout)
-
-
-def test_meson_builds_the_library_and_the_program(example, tmp_path):
-    build = tmp_path / "build"
-    # Compiling less keeps the test quick, and changes nothing in the build's description.
-    quick = ("-Doptimization=1", "-Dcpp_args=-DOPSMITH_SIMD_TARGETS=0")
-    run("meson", "setup", build, EXAMPLE, *quick)
-    run("meson", "compile", "-C", build)
-    check_cpp_program(run("env", "-i", build / "main").stdout)
-    check_results(run(sys.executable, EXAMPLE / "main.py", build / "libdemo.so").stdout)
 
 
 def test_blur_is_the_mean_of_each_window(example, tmp_path):

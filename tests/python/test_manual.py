@@ -12,7 +12,14 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/python.md", "docs/gradients.md", "docs/training.md", "docs/cuda.md"]
+    "name",
+    [
+        "README.md",
+        *(
+            f"docs/{page}.md"
+            for page in ("python", "gradients", "training", "cuda", "selective-builds")
+        ),
+    ],
 )
 def test_the_manuals_snippets_print_what_it_shows(name):
     if name == "docs/cuda.md" and not opsmith.cuda.is_available():

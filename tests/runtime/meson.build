@@ -16,6 +16,7 @@ runtime_tests = executable(
   'dispatch/observer_test.cpp',
   'infer/promotion_test.cpp',
   'infer/shape_test.cpp',
+  'selection/recorder_test.cpp',
   dependencies: [opsmith_dep, gtest_main, dependency('threads')],
   # The work is all in the library, and optimising the tests would triple their build time.
   override_options: ['optimization=0'],

@@ -44,8 +44,12 @@ def pack(archive: Path, most_bytes: int = MOST_BYTES) -> int:
         partial = Path(scratch, "archive")
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as output:
             for name, file in _entries():
-                is_library = ".so" in name.suffixes
-                output.write(_stripped(file, Path(scratch)) if is_library else file, name)
+                if name == PACKAGE / "lib/libopsmith.so":  # an archive holds no links
+                    output.writestr(str(name), f"INPUT({file.resolve().name})\n")
+                elif ".so" in name.suffixes:
+                    output.write(_stripped(file, Path(scratch)), name)
+                else:
+                    output.write(file, name)
         size = partial.stat().st_size
         if size >= most_bytes:
             sys.exit(f"error: the bundle has {size:,} bytes, and must stay under {most_bytes:,}")

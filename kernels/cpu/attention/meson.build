@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'attention.cpp',
   'attention_loops.cpp',
   'backward.cpp',

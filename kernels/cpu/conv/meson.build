@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'boxes.cpp',
   'convolution.cpp',
   'depthwise.cpp',

@@ -1,5 +1,6 @@
 #include <opsmith/kernels/cpu/copy/cast.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 
 #include <array>
 #include <cmath>
@@ -143,6 +144,16 @@ void copy_bits(void* to, const void* from, size_t count) {
   copy_bytes(static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from), count * kBytes);
 }
 
+template <class T>
+void refuse_cast(void* /*to*/, const void* /*from*/, size_t /*count*/) {
+  only_for<dtype_of<T>>();
+}
+
+/// Ops make masks, indices and wide totals for themselves, whatever was selected.
+template <class T>
+constexpr bool kIsCast =
+    computes_in(dtype_of<T>) || std::same_as<T, bool> || sizeof(T) == sizeof(double);
+
 template <class To, class From>
 constexpr Cast choose_cast() {
   if constexpr (std::same_as<To, From>) {
@@ -164,10 +175,19 @@ constexpr Cast choose_cast() {
   }
 }
 
+template <class To, class From>
+constexpr Cast selected_cast() {
+  if constexpr (kIsCast<To> && kIsCast<From>) {
+    return choose_cast<To, From>();
+  } else {
+    return refuse_cast<std::conditional_t<kIsCast<To>, From, To>>;
+  }
+}
+
 template <class... Types>
 struct CastTable {
   template <class To>
-  static constexpr std::array<Cast, kNumDTypes> kRow = {choose_cast<To, Types>()...};
+  static constexpr std::array<Cast, kNumDTypes> kRow = {selected_cast<To, Types>()...};
   static constexpr std::array<Cast, kNumDTypes> kRows[] = {kRow<Types>...};
 };
 

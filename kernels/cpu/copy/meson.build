@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'cast.cpp',
   'convert.cpp',
   'copy.cpp',

@@ -1,5 +1,6 @@
 #include <opsmith/kernels/cpu/copy/move.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 
 #include <cstring>
 
@@ -111,6 +112,7 @@ void move_elements(const Target& to, const Source& from, int64_t columns, int64_
     case 1:
       return move_as<uint8_t>(to, from, columns, rows);
     case 2:
+      only_for<DType::Int16, DType::Float16, DType::BFloat16>();
       return move_as<uint16_t>(to, from, columns, rows);
     case 4:
       return move_as<uint32_t>(to, from, columns, rows);

@@ -1,5 +1,6 @@
 #include <opsmith/kernels/cpu/engine/accumulate.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 
 #include <limits>
 
@@ -313,7 +314,9 @@ struct Kernels {
 template <Reduction kReduction, class Element>
 constexpr Accumulator make_accumulator() {
   using Chosen = Kernels<kReduction, Element>;
-  if constexpr (std::integral<Element>) {
+  if constexpr (sizeof(Element) == 2 && !computes_in(dtype_of<Element>)) {
+    return {};  // no call gets this far with a dtype that was left out
+  } else if constexpr (std::integral<Element>) {
     return {{.integer = identity<kReduction, int64_t>()}, Chosen::each_row, Chosen::each_column};
   } else {
     return {{.real = identity<kReduction, double>()}, Chosen::each_row, Chosen::each_column};

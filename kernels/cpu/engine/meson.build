@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'accumulate.cpp',
   'bound_loop.cpp',
   'engine.cpp',

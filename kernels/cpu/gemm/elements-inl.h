@@ -10,6 +10,7 @@
 #include <opsmith/core/error.h>
 #include <opsmith/kernels/cpu/gemm/panels.h>
 #include <opsmith/kernels/cpu/support/elements-inl.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE::gemm_detail {
@@ -32,20 +33,27 @@ HWY_INLINE void visit_element(DType dtype, const Body& body) {
   switch (dtype) {
     case DType::UInt8:
     case DType::Int8:
+      only_for<DType::UInt8, DType::Int8>();
       return body(uint8_t{});
     case DType::Int16:
+      only_for<DType::Int16>();
       return body(uint16_t{});
     case DType::Int32:
+      only_for<DType::Int32>();
       return body(uint32_t{});
     case DType::Int64:
+      only_for<DType::Int64>();
       return body(uint64_t{});
     case DType::Float16:
+      only_for<DType::Float16>();
       return body(Float16{});
     case DType::BFloat16:
+      only_for<DType::BFloat16>();
       return body(BFloat16{});
     case DType::Float32:
       return body(float{});
     case DType::Float64:
+      only_for<DType::Float64>();
       return body(double{});
     case DType::Bool:
       throw TypeError("cannot multiply matrices of bool");

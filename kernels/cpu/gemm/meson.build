@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'blas.cpp',
   'blocked.cpp',
   'dot.cpp',

@@ -1,5 +1,6 @@
 // The only file that is compiled for the SIMD targets with bfloat16 dot instructions.
 #include <opsmith/kernels/cpu/gemm/pairs.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 
 // Highway's names for them are newer than its version 1.0.3, which takes these bits for nothing.
 #undef OPSMITH_SIMD_TARGETS
@@ -57,11 +58,15 @@ struct PairLanes {
 bool has_pairs() { return true; }
 
 void pair_panel(const PanelProduct& product) {
+  only_for<DType::BFloat16>();
   if (product.sliding_rows > 0) return gemm_detail::multiply_sliding<PairLanes>(product);
   gemm_detail::multiply_in_tiles<PairLanes>(product);
 }
 
-void pair_dots(const DotProducts& products) { gemm_detail::multiply_as_dots<PairLanes>(products); }
+void pair_dots(const DotProducts& products) {
+  only_for<DType::BFloat16>();
+  gemm_detail::multiply_as_dots<PairLanes>(products);
+}
 
 #else
 

@@ -1,6 +1,7 @@
 #include <opsmith/kernels/cpu/gemm/pairs.h>
 #include <opsmith/kernels/cpu/gemm/panels.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/gemm/panels.cpp"
@@ -22,10 +23,13 @@ void multiply_words(const PanelProduct& product) {
       if (product.sliding_rows > 0) return gemm_detail::multiply_sliding<WideLanes<float>>(product);
       return multiply_in_tiles<WideLanes<float>>(product);
     case Word::Float64:
+      only_for<DType::Float64>();
       return multiply_in_tiles<WideLanes<double>>(product);
     case Word::UInt32:
+      only_for<DType::UInt8, DType::Int8, DType::Int16, DType::Int32>();
       return multiply_in_tiles<WideLanes<uint32_t>>(product);
     case Word::UInt64:
+      only_for<DType::Int64>();
       return multiply_in_tiles<WideLanes<uint64_t>>(product);
     case Word::BFloat16Pair:
       return multiply_pair_panel(product);
@@ -33,7 +37,11 @@ void multiply_words(const PanelProduct& product) {
 }
 
 void multiply_halves(const PanelProduct& product, DType right_dtype) {
-  if (right_dtype == DType::Float16) return multiply_in_tiles<WideLanes<Float16>>(product);
+  if (right_dtype == DType::Float16) {
+    only_for<DType::Float16>();
+    return multiply_in_tiles<WideLanes<Float16>>(product);
+  }
+  only_for<DType::BFloat16>();
   multiply_in_tiles<WideLanes<BFloat16>>(product);
 }
 

@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'arange.cpp',
   'gather.cpp',
   'repeat.cpp',

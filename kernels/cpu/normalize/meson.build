@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'backward_loops.cpp',
   'channel_backward.cpp',
   'channel_loops.cpp',

@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'backward.cpp',
   'backward_loops.cpp',
   'boxes.cpp',

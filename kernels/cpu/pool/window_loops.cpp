@@ -1,5 +1,6 @@
 #include <opsmith/kernels/cpu/pool/window_loops.h>
 #include <opsmith/kernels/cpu/simd/targets.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 
 #include <utility>
 
@@ -95,12 +96,15 @@ WindowLoops loops_for(Fold fold) {
 
 void find_window_loops(Fold fold, DType dtype, DType total_dtype, WindowLoops& loops) {
   if (total_dtype == DType::Int64) {
+    only_for<DType::UInt8, DType::Int8, DType::Int16, DType::Int32, DType::Int64>();
     loops = loops_for<int64_t>(fold);
   } else if (total_dtype == DType::Float64) {
     loops = loops_for<double>(fold);
   } else if (dtype == DType::Float16) {
+    only_for<DType::Float16>();
     loops = loops_for<Float16>(fold);
   } else if (dtype == DType::BFloat16) {
+    only_for<DType::BFloat16>();
     loops = loops_for<BFloat16>(fold);
   } else {
     loops = loops_for<float>(fold);

@@ -1,4 +1,4 @@
-library_sources += files(
+kernel_sources += files(
   'random.cpp',
   'random_loops.cpp',
 )

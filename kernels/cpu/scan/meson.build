@@ -1,1 +1,1 @@
-library_sources += files('lines.cpp', 'running_sums.cpp', 'scan.cpp')
+kernel_sources += files('lines.cpp', 'running_sums.cpp', 'scan.cpp')

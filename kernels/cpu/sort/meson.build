@@ -1,1 +1,1 @@
-library_sources += files('extreme.cpp', 'extreme_loops.cpp', 'sort.cpp')
+kernel_sources += files('extreme.cpp', 'extreme_loops.cpp', 'sort.cpp')

@@ -3,6 +3,7 @@
 
 #include <opsmith/core/tensor.h>
 #include <opsmith/kernels/cpu/copy/convert.h>
+#include <opsmith/kernels/cpu/support/selected.h>
 #include <opsmith/kernels/cpu/support/stream_scope.h>
 
 namespace opsmith::cpu {
@@ -45,12 +46,15 @@ void visit_operands(const PackedOperands& operands, const Loop& loop) {
   const bool widens = operands.out_dtype != operands.input_dtype;
   switch (operands.input_dtype) {
     case DType::Float16:
+      only_for<DType::Float16>();
       return widens ? run(Float16{}, float{}) : run(Float16{}, Float16{});
     case DType::BFloat16:
+      only_for<DType::BFloat16>();
       return widens ? run(BFloat16{}, float{}) : run(BFloat16{}, BFloat16{});
     case DType::Float32:
       return run(float{}, float{});
     default:
+      only_for<DType::Float64>();
       return run(double{}, double{});
   }
 }

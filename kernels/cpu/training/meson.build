@@ -1,1 +1,1 @@
-library_sources += files('step_loops.cpp', 'steps.cpp')
+kernel_sources += files('step_loops.cpp', 'steps.cpp')

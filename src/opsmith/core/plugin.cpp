@@ -8,6 +8,9 @@
 
 #include "build_options.h"
 
+/// Only its address matters.
+extern "C" OPSMITH_API const char opsmith_core_v1 = 0;
+
 namespace opsmith::detail {
 namespace {
 
@@ -38,6 +41,16 @@ Handle open_library(const char* path, int flags = 0) {
 
 }  // namespace
 
+void check_same_core(void* handle) {
+  Dl_info ours{};
+  Dl_info theirs{};
+  if (dladdr(dlsym(handle, "opsmith_core_v1"), &theirs) == 0) return;
+  dladdr(reinterpret_cast<void*>(&plugin_beside_core), &ours);
+  if (theirs.dli_fbase == ours.dli_fbase) return;
+  throw Error("it uses the copy of opsmith in ", theirs.dli_fname, ", but this program that in ",
+              ours.dli_fname, "; link both to one shared libopsmith");
+}
+
 bool has_cuda_plugin() { return OPSMITH_HAS_CUDA_PLUGIN || chosen_plugin() != nullptr; }
 
 void load_cuda_plugin() {
@@ -58,6 +71,12 @@ void load_cuda_plugin() {
   const auto enter = reinterpret_cast<void (*)()>(dlsym(handle.get(), kEntryName));
   if (enter == nullptr)
     throw Error("cannot load the cuda back end: ", path, " has no ", kEntryName);
+  try {
+    check_same_core(handle.get());
+  } catch (Error& error) {
+    error.add_context("cannot load the cuda back end");
+    throw;
+  }
   [[maybe_unused]] const void* kept = handle.release();
   enter();
   is_loaded = true;

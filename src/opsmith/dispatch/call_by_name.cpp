@@ -1,6 +1,7 @@
 #include <opsmith/dispatch/call.h>
 #include <opsmith/dispatch/call_by_name.h>
 #include <opsmith/dispatch/registry.h>
+#include <opsmith/selection/selection.h>
 
 #include <algorithm>
 
@@ -176,6 +177,7 @@ std::vector<Value> call(std::string_view name, List<Value> arguments, TensorList
     if (binding.fits()) return binding.run(in_place);
     mismatches += detail::concat("\n  ", op->signature, ": ", binding.mismatch());
   }
+  detail::check_not_left_out(name);  // the overload that fits may have been
   throw TypeError(std::string(name), ": the arguments (", detail::join(arguments),
                   ") fit no overload:", mismatches);
 }

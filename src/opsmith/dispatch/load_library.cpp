@@ -1,6 +1,7 @@
 // Opening a generated library at run time.
 #include <dlfcn.h>
 #include <link.h>
+#include <opsmith/core/plugin.h>
 #include <opsmith/dispatch/registry.h>
 
 #include <cerrno>
@@ -49,6 +50,7 @@ const Library& load_library(const std::string& path) try {
   if (entry == nullptr) {
     throw Error("it is not an op library for this version of opsmith: it has no ", kEntryName);
   }
+  detail::check_same_core(handle.get());
   const Library& library = *entry();
   register_library(library);
   [[maybe_unused]] const void* kept = handle.release();  // its ops are now known for good

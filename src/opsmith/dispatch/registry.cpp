@@ -1,4 +1,5 @@
 #include <opsmith/dispatch/registry.h>
+#include <opsmith/selection/selection.h>
 
 #include <algorithm>
 #include <map>
@@ -93,8 +94,9 @@ std::vector<const Op*> detail::search_overloads(std::string_view name) {
 
 std::vector<const Op*> find_overloads(std::string_view name) {
   std::vector<const Op*> found = detail::search_overloads(name);
-  if (found.empty()) throw ValueError("no op is named \"", name, "\"");
-  return found;
+  if (!found.empty()) return found;
+  detail::check_not_left_out(name);
+  throw ValueError("no op is named \"", name, "\"");
 }
 
 const Op& find_op(std::string_view name) {

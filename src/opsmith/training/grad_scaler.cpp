@@ -1,3 +1,6 @@
+// A selective build without gradients must not keep ops for this file's sake.
+#define OPSMITH_FOR_GRADIENTS
+
 #include <opsmith/ops.h>
 #include <opsmith/training/grad_scaler.h>
 

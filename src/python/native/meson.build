@@ -9,6 +9,9 @@ nanobind_root = run_command(
 # The stable ABI has vectorcall from 3.12 on, so one binary serves all those versions.
 stable_abi = python.language_version().version_compare('>=3.12') ? '3.12' : ''
 
+to_libraries = '$ORIGIN' / fs.relative_to(prefix / library_folder, prefix / package_folder)
+native_search_path = [to_libraries] + (is_bundled ? [to_libraries / 'dependencies'] : [])
+
 native_module = python.extension_module(
   '_native',
   files(
@@ -53,7 +56,7 @@ native_module = python.extension_module(
   override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
   limited_api: stable_abi,
   build_rpath: '$ORIGIN/lib',
-  install_rpath: '$ORIGIN/lib',
+  install_rpath: ':'.join(native_search_path),
   subdir: 'opsmith',
   install: true,
 )

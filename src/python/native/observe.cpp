@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 #include <opsmith/observers/call_graph.h>
 #include <opsmith/observers/profiler.h>
+#include <opsmith/selection/recorder.h>
 
 #include <algorithm>
 #include <list>
@@ -151,6 +152,12 @@ void bind_observe(nb::module_& module) {
   nb::class_<Recorder, Observer>(module, "Recorder", nb::is_final())
       .def(nb::init<>())
       .def("calls", &Recorder::calls);
+  nb::class_<SelectionRecorder, Observer>(
+      module, "SelectionRecorder", nb::is_final(),
+      "Notes what a selective build needs for the calls inside its `with` block.")
+      .def(nb::init<>())
+      .def("yaml", &SelectionRecorder::yaml,
+           "The text of a file for the build option `selection`.");
   bind_profiler(module);
   bind_call_graph(module);
 }

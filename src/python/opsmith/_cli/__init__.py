@@ -61,6 +61,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     config.add_argument("--libs", action="store_true", help="the linker's flags")
     config.add_argument("--nvccflags", action="store_true", help="nvcc's flags")
     config.add_argument("--cuda", action="store_true", help="for a library with CUDA kernels")
+    config.add_argument("--cmake-dir", action="store_true", help="CMake's opsmith_DIR")
+    config.add_argument("--pkgconfig-dir", action="store_true", help="the folder of opsmith.pc")
     config.add_argument("--info", action="store_true", help="how opsmith was built")
 
     ops = add(commands.ops)
@@ -75,9 +77,14 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         return args
     args = parser.parse_args(arguments)
     if args.run is commands.config and not (
-        args.cflags or args.nvccflags or args.libs or args.info
+        args.cflags
+        or args.nvccflags
+        or args.libs
+        or args.info
+        or args.cmake_dir
+        or args.pkgconfig_dir
     ):
-        config.error("give --cflags, --nvccflags, --libs or --info")
+        config.error("give --cflags, --nvccflags, --libs, --cmake-dir, --pkgconfig-dir or --info")
     return args
 
 

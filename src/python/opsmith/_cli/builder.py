@@ -141,7 +141,7 @@ def _nvcc_command(toolkit: Toolkit, compiler: list[str]) -> list[str]:
 
 def _lighter_highway() -> list[str]:
     """Spares a small build a fifth of its time, which Highway spends on <ostream> and <vector>."""
-    header = Path(sysconfig.get_include(), "hwy/base.h")
+    header = sysconfig._folder("highway_include") / "hwy/base.h"
     text = header.read_bytes() if header.is_file() else b""
     version = [int(part) for part in re.findall(rb"#define HWY_(?:MAJOR|MINOR) (\d+)", text)]
     return ["-DHWY_NO_LIBCXX"] if version >= [1, 4] else []  # 1.0 does not compile with it

@@ -69,6 +69,10 @@ def config(args: Namespace) -> None:
     flags += sysconfig.get_link_flags(cuda=args.cuda) if args.libs else []
     if flags:
         print(*flags)
+    if args.cmake_dir:
+        print(sysconfig.get_cmake_dir())
+    if args.pkgconfig_dir:
+        print(sysconfig.get_pkgconfig_dir())
     if args.info:
         folders = {"include": sysconfig.get_include(), "lib": sysconfig.get_lib()}
         for key, value in (sysconfig.get_build_info() | folders).items():

@@ -1,0 +1,8 @@
+device: [cpu, cuda]
+python: ["3.13"]
+cxx_compiler: [gxx]
+cxx_compiler_version: ["14"]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
+cuda_compiler: [cuda-nvcc]
+cuda_compiler_version: ["13.2"]
