@@ -1,4 +1,4 @@
-"""Copies shared libraries, and those that they need, for a wheel to carry. Prints the copies.
+"""Copies shared libraries, and those that they need, for a wheel to carry.
 
 Each copy gets a name of its own, since a process that holds another OpenBLAS or Highway would
 otherwise use one in place of the other.
@@ -14,11 +14,9 @@ from pathlib import Path
 _OF_THE_SYSTEM = re.compile(r"ld-linux|lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|gomp|omp)\.so")
 
 
-def bundle(library: Path, output: Path, patchelf: str) -> set[Path]:
-    """Returns the copy of `library` and all that it needs."""
+def bundle(library: Path, output: Path, patchelf: str) -> None:
     copy = output / _private_name(library)
     shutil.copyfile(library, copy)
-    copies = {copy}
     changes = [["--set-soname", copy.name], ["--set-rpath", "$ORIGIN"]]
     listing = subprocess.check_output(["ldd", library], text=True)
     paths = dict(re.findall(r"^\s*(\S+) => (/.*) \(0x", listing, re.MULTILINE))
@@ -27,11 +25,10 @@ def bundle(library: Path, output: Path, patchelf: str) -> set[Path]:
             continue
         if name not in paths:
             raise SystemExit(f"{library} needs {name}, which was not found")
-        copies |= bundle(Path(paths[name]), output, patchelf)
+        bundle(Path(paths[name]), output, patchelf)
         changes.append(["--replace-needed", name, _private_name(Path(paths[name]))])
     for change in changes:
         subprocess.run([patchelf, *change, copy], check=True)
-    return copies
 
 
 def _private_name(library: Path) -> str:
@@ -47,14 +44,10 @@ def main() -> None:
     args = parser.parse_args()
 
     args.output.mkdir(parents=True, exist_ok=True)
-    copies = set()
     for library in args.libraries:
-        copies |= bundle(library, args.output, args.patchelf)
+        bundle(library, args.output, args.patchelf)
         # A wheel holds no links, so a linker script gives `-l` its name.
-        script = args.output / library.name
-        script.write_text(f"INPUT({_private_name(library)})\n")
-        copies.add(script)
-    print(*sorted(copies), sep="\n")
+        (args.output / library.name).write_text(f"INPUT({_private_name(library)})\n")
 
 
 if __name__ == "__main__":

@@ -37,14 +37,14 @@ dlpack_include = fs.is_dir(highway_include / 'dlpack') ? highway_include : '/usr
 
 if is_bundled
   bundled_folder = meson.current_build_dir() / 'bundled'
-  bundled_files = run_command(
+  run_command(
     python, files('bundle.py'),
     '--patchelf', find_program('patchelf'),
     '--output', bundled_folder,
     highway_lib / 'libhwy.so',
     openblas_lib / 'libopenblas.so',
     check: true,
-  ).stdout().splitlines()
+  )
   highway = declare_dependency(
     dependencies: highway.partial_dependency(compile_args: true, includes: true),
     link_args: ['-L' + bundled_folder, bundled_folder / 'libhwy.so'],

@@ -26,7 +26,8 @@ generated = custom_target(
     '--selection', selection_files,
     '--depfile', '@DEPFILE@',
   ],
-  env: {'PYTHONPATH': meson.project_source_root()},
+  # pip's isolated builds keep their packages on this path.
+  env: environment({'PYTHONPATH': meson.project_source_root()}, method: 'prepend'),
   install: true,
   install_dir: generated_destinations,
 )

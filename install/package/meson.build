@@ -47,7 +47,7 @@ foreach template : pkgconfig_templates
 endforeach
 
 if is_bundled
-  install_data(bundled_files, install_dir: library_folder / 'dependencies')
+  install_subdir(bundled_folder, install_dir: library_folder / 'dependencies', strip_directory: true)
   install_subdir(highway_include / 'hwy', install_dir: include_folder, exclude_directories: ['contrib', 'tests'])
   install_subdir(dlpack_include / 'dlpack', install_dir: include_folder)
   # A wheel holds no links, so a linker script gives `-lopsmith` its name.

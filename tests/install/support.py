@@ -53,7 +53,7 @@ def with_meson(project, *options, **variables):
 
 
 def with_cmake(project, *options, **variables):
-    run("cmake", "-B", "build", *options, cwd=project, CXXFLAGS=QUICK_FLAGS, **variables)
+    run("cmake", "-B", "build", *options, cwd=project, **(variables | {"CXXFLAGS": QUICK_FLAGS}))
     return lambda **more: run("cmake", "--build", "build", cwd=project, **variables, **more)
 
 

@@ -98,7 +98,7 @@ def test_the_wheel_needs_only_a_compiler(user, tmp_path):
     norm, maps = user.run("python", "-c", SHOW_LIBRARIES, project / "out/libdemo.so").split("\n", 1)
     assert float(norm) == pytest.approx(7)
     loaded = re.findall(r"/\S*lib(?:opsmith|hwy|openblas|gfortran|quadmath)\S*", maps)
-    headers = user.run("ninja", "-C", project / "out/.build", "-t", "deps")
+    headers = user.run("ninja", "-C", project / "out/.build/demo", "-t", "deps")
     included = re.findall(r"/\S*/(?:hwy|dlpack|opsmith)/\S*", headers)
     for paths in (loaded, included):
         assert any("hwy" in path for path in paths)
