@@ -19,8 +19,10 @@ build:
     # Where there is a driver, the solver takes the variant that can use it.
     down_prioritize_variant: ${{ 1 if device == "cpu" else 0 }}
   script:
+    # Meson would build for the Python that runs it.
+    - printf "[binaries]\npython = '%s'\n" "$PYTHON" > python.ini
     - >-
-      meson setup build $MESON_ARGS -Db_ndebug=true
+      meson setup build $MESON_ARGS --native-file python.ini
       -Dcuda=${{ "enabled" if device == "cuda" else "disabled" }}
     - meson compile -C build -j $CPU_COUNT
     - meson install -C build --strip
