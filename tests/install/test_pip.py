@@ -36,7 +36,7 @@ class Venv:
         self.variables = dict.fromkeys(_OF_THE_PROJECT, "") | {
             "PATH": f"{folder}/bin:{SYSTEM_PATH}"
         }
-        self.variables |= {"OPSMITH_CUDA_PLUGIN": ""}
+        self.variables |= {"OPSMITH_CUDA_PLUGIN": "", "XDG_CACHE_HOME": f"{folder.parent}/cache"}
         self.run("python3", "-m", "venv", folder)
 
     def run(self, *command, cwd=None):
@@ -70,7 +70,7 @@ def wheel(checkout, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def user(wheel, tmp_path_factory):
-    venv = Venv(tmp_path_factory.mktemp("user") / "venv")
+    venv = Venv(tmp_path_factory.mktemp("user") / "my venv")
     venv.run("pip", "install", wheel)
     return venv
 
@@ -97,22 +97,25 @@ def test_the_wheel_needs_only_a_compiler(user, tmp_path):
 
     norm, maps = user.run("python", "-c", SHOW_LIBRARIES, project / "out/libdemo.so").split("\n", 1)
     assert float(norm) == pytest.approx(7)
-    loaded = re.findall(r"/\S*lib(?:opsmith|hwy|openblas|gfortran|quadmath)\S*", maps)
+    loaded = re.findall(r"/.*lib(?:opsmith|hwy|openblas|gfortran|quadmath).*", maps)
     headers = user.run("ninja", "-C", project / "out/.build/demo", "-t", "deps")
-    included = re.findall(r"/\S*/(?:hwy|dlpack|opsmith)/\S*", headers)
+    included = re.findall(r"/.*/(?:hwy|dlpack|opsmith)/.*", headers)
     for paths in (loaded, included):
         assert any("hwy" in path for path in paths)
-        assert [path for path in paths if not path.startswith(str(user.folder))] == []
+        assert [
+            path for path in paths if not Path(path).resolve().is_relative_to(user.folder)
+        ] == []
 
 
 def test_meson_and_cmake_find_the_wheel(user, tmp_path):
     tools = Path(sys.executable).parent
-    variables = user.variables | {"PATH": f"{user.variables['PATH']}:{tools}"}
+    variables = user.variables | {"PATH": f"{SYSTEM_PATH}:{tools}"}  # CMake finds the command
     project = copy_example(tmp_path / "cmake")
     folder = user.run("opsmith", "config", "--cmake-dir").strip()
     check_follows_the_schema(project, with_cmake(project, f"-Dopsmith_DIR={folder}", **variables))
 
     project = copy_example(tmp_path / "meson")
+    variables["PATH"] = f"{user.variables['PATH']}:{tools}"
     variables["PKG_CONFIG_PATH"] = user.run("opsmith", "config", "--pkgconfig-dir").strip()
     check_follows_the_schema(project, with_meson(project, **variables))
 

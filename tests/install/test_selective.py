@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from bench.models import seeded
-from tests.cli.running import ROOT, run
+from tests.cli.running import HEADING, ROOT, run
 
 from .support import MACHINE, using
 
@@ -18,6 +18,7 @@ MISUSES = {
     "os::sin_(x)": "sin was left out of this build",
     'os::call("sin", {x})': "sin was left out of this build",
     "os::softmax(os::tensor<double>({1.0}), 0)": "float64 was left out of this build",
+    "demo::total(os::allocate({64}, os::DType::Float16))": "float16 was left out of this build",
     "os::softmax(x.requires_grad_(), 0)": "softmax: gradients were left out of this build",
 }
 
@@ -69,13 +70,20 @@ def test_what_was_left_out_is_named_with_the_selection(prefix, tmp_path):
         for call in MISUSES
     )
     (tmp_path / "misuse.cpp").write_text(
-        "#include <opsmith/opsmith.h>\n#include <cstdio>\nnamespace os = opsmith;\n"
+        "#include <demo/ops.h>\n#include <opsmith/opsmith.h>\n#include <cstdio>\n"
+        "namespace os = opsmith;\n"
         f"int main() {{\nos::Tensor x = os::tensor<float>({{1, 2}});\n{attempts}}}\n"
     )
     flags = (
         "$(pkg-config --cflags --libs opsmith) -Wl,-rpath,$(pkg-config --variable=libdir opsmith)"
     )
-    run("sh", "-c", f"g++ -std=c++20 misuse.cpp {flags} $LDFLAGS", cwd=tmp_path, **using(prefix))
+    (tmp_path / "ops.yaml").write_text(
+        HEADING.format("demo")
+        + "  - {func: total(Tensor x) -> Tensor, autocast: none, reduce: sum(x)}"
+    )
+    sources = "misuse.cpp demo/ops_0.cpp demo/cpu_0.cpp"
+    line = f"opsmith gen ops.yaml -o demo && g++ -std=c++20 -Idemo {sources} {flags} $LDFLAGS"
+    run("sh", "-c", line, cwd=tmp_path, **using(prefix))
     lines = run(tmp_path / "a.out").stdout.splitlines()
     for line, expected in zip(lines, MISUSES.values(), strict=True):
         assert expected in line

@@ -315,7 +315,7 @@ template <Reduction kReduction, class Element>
 constexpr Accumulator make_accumulator() {
   using Chosen = Kernels<kReduction, Element>;
   if constexpr (sizeof(Element) == 2 && !computes_in(dtype_of<Element>)) {
-    return {};  // no call gets this far with a dtype that was left out
+    return {};
   } else if constexpr (std::integral<Element>) {
     return {{.integer = identity<kReduction, int64_t>()}, Chosen::each_row, Chosen::each_column};
   } else {
@@ -357,6 +357,8 @@ namespace opsmith::cpu {
 HWY_EXPORT(find_accumulator);
 
 const Accumulator& find_accumulator(detail::Reduction reduction, DType dtype) {
+  if (dtype == DType::Float16) only_for<DType::Float16>();
+  if (dtype == DType::BFloat16) only_for<DType::BFloat16>();
   return *HWY_DYNAMIC_DISPATCH(find_accumulator)(reduction, dtype);
 }
 

@@ -2,6 +2,7 @@
 #include <opsmith/core/text_table.h>
 #include <opsmith/observers/chrome_trace.h>
 #include <opsmith/observers/profiler.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,7 +30,7 @@ struct Frame {
 };
 
 int this_thread_id() {
-  thread_local const int id = gettid();
+  thread_local const int id = static_cast<int>(syscall(SYS_gettid));  // glibc 2.28 has no gettid
   return id;
 }
 
