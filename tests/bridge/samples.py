@@ -85,6 +85,7 @@ SAMPLES = {
     "in place": Sample(
         "scale_", [("n", 4), (4,)], lambda x, gain: 2 * x * gain, lambda x, gain: (x.clone(), gain)
     ),
+    "factory without a device": Sample("ramp", [("n",)], lambda x: x + torch.arange(len(x))),
     "kernel that writes": Sample(
         "accumulate_",
         [("n", 4), ("n", 4)],

@@ -4,12 +4,15 @@ import doctest
 import re
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 import opsmith
+from opsmith.torch import _description, _registration
 
 from .libraries import ROOT
 from .samples import SAMPLES
@@ -90,6 +93,34 @@ def test_a_tensor_that_holds_its_negation_is_resolved(kinds):
     assert kinds.scale(torch._neg_view(x), x).tolist() == [-2, -2, -2]
 
 
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_a_tensor_that_holds_its_negation_can_be_written(kinds, mode):
+    with mode():
+        x, y = torch._neg_view(torch.ones(2)), torch._neg_view(torch.ones(2))
+        assert kinds.scale_(x) is x
+        kinds.store(y, torch.full((2,), 3.0))
+        assert (x.tolist(), y.tolist()) == ([2, 2], [3, 3])
+
+
+def test_an_inference_tensor_can_be_changed_only_in_inference_mode(kinds):
+    with torch.inference_mode():
+        x = torch.ones(2)
+    for write in (kinds.scale_, kinds.store):
+        with pytest.raises(RuntimeError, match="inference tensor can be changed only in"):
+            write(x, torch.zeros(2))
+    assert x.tolist() == [1, 1]
+
+
+def test_factories_ignore_pytorchs_default_dtype(kinds, builtin):
+    x = torch.ones(2)
+    torch.set_default_dtype(torch.float64)
+    try:
+        dtypes = kinds.jitter(x).dtype, builtin.ones([2]).dtype, builtin.arange(2).dtype
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert dtypes == (torch.float32, torch.float32, torch.int64)
+
+
 def test_random_numbers_follow_pytorchs_seed(kinds):
     def draw():
         torch.manual_seed(1)
@@ -123,6 +154,19 @@ def test_registering_again_changes_nothing(kinds, built):
     assert " kinds:" in tag
 
 
+@pytest.mark.parametrize(("name", "overload"), [("name", ""), ("f", "default"), ("f", "overloads")])
+def test_a_name_that_pytorch_keeps_for_itself_registers_nothing(kinds, monkeypatch, name, overload):
+    model = _description.ops_of("kinds")["scale"]
+    ops = [
+        replace(model, schema=SimpleNamespace(library="refused", name=each, overload=suffix))
+        for each, suffix in [("fine", ""), (name, overload)]
+    ]
+    monkeypatch.setattr(_registration, "_with_callees", list)
+    with pytest.raises(ValueError, match=f"keeps a part of the name refused::{name}"):
+        _registration.register_ops(ops)
+    assert not hasattr(torch.ops.refused, "fine")
+
+
 def test_only_a_library_can_be_registered():
     with pytest.raises(TypeError, match="library must come from load_library or be opsmith"):
         opsmith.torch.register("libdemo.so")
@@ -133,6 +177,9 @@ def test_pytorch_is_imported_only_for_the_bridge_and_a_clash_registers_nothing(b
 import sys, opsmith
 library = opsmith.load_library(sys.argv[1])
 assert "torch" not in sys.modules and "libtorch" not in open("/proc/self/maps").read()
+sys.modules["torch"] = None  # as if it were not installed
+assert not hasattr(opsmith, "torch")
+del sys.modules["torch"]
 import torch
 torch.library.define("gated::feed_forward", "(Tensor x) -> Tensor")
 try:

@@ -107,3 +107,28 @@ def test_a_backward_pass_can_be_traced_though_its_forward_was_not(kinds):
     traced = make_fx(lambda grad: torch.autograd.grad(result, (x, gain), grad))(torch.ones(2, 3))
     grad = torch.randn(2, 3)
     assert_close(traced(grad), torch.autograd.grad(2 * x * gain, (x, gain), grad))
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("alias", [lambda y: y, lambda y: y.view(2), lambda y: y[0]])
+def test_an_argument_may_share_memory_with_the_changed_one(kinds, alias, is_compiled):
+    def step(x):
+        y, z = x.clone(), x.clone()
+        return kinds.multiply_(y, alias(y)) + kinds.scale_(z, alias(z))
+
+    torch.compiler.reset()
+    run = torch.compile(step, fullgraph=True, backend="aot_eager") if is_compiled else step
+    x = leaf(2)
+    expected = torch.autograd.grad((3 * x * alias(x)).sum(), x)
+    assert_close(torch.autograd.grad(run(x).sum(), x), expected)
+
+
+@pytest.mark.parametrize("name", ["formula", "C++ on other ops", "kernel that writes"])
+def test_gradients_may_be_zero_tensors_or_batched(kinds, name):
+    sample = SAMPLES[name]
+    function, tensors = sample.function(kinds), tuple(sample.tensors())
+    result = function(*tensors)
+    first = result[0] if isinstance(result, tuple) else result
+    assert not any(each.any() for each in torch.autograd.grad(first.sgn().sum(), tensors))
+    jacobian = torch.autograd.functional.jacobian
+    assert_close(jacobian(function, tensors, vectorize=True), jacobian(sample.reference, tensors))

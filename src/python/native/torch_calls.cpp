@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 #include <opsmith/core/make_tensor.h>
+#include <opsmith/core/random_scope.h>
 #include <opsmith/dispatch/call.h>
 
 #include <algorithm>
@@ -45,7 +46,8 @@ Tensor as_new_result(Tensor tensor) {
 /// A call that has run, with its arguments still alive.
 class FinishedCall {
  public:
-  FinishedCall(const Op& op, nb::handle objects, bool in_place, std::optional<DType> low)
+  FinishedCall(const Op& op, nb::handle objects, bool in_place, std::optional<DType> low,
+               std::optional<uint64_t> seed)
       : op_(op) {
     values_.reserve(op.arguments.size() + op.results.size());
     append_from_torch(values_, op, op.arguments, objects);
@@ -59,7 +61,13 @@ class FinishedCall {
                       .arguments = values_.data(),
                       .results = values_.data() + op.arguments.size()};
     const GilRelease gil(is_long);
+    const detail::RandomScope random(seed.value_or(0));
     detail::run_layers(call);
+    // PyTorch would merge two such calls, and could not repeat one for a checkpoint.
+    if (!seed && random.has_drawn()) {
+      throw Error(op.name, ": the op draws random numbers in C++, where PyTorch cannot see it; ",
+                  "draw them in a composite, and pass them to this op");
+    }
   }
 
   List<Value> arguments() const { return {values_.data(), op_.arguments.size()}; }
@@ -73,8 +81,9 @@ class FinishedCall {
 
 /// The results other than changed arguments, with each tensor passed through `kExport`.
 template <auto kExport>
-nb::list new_results(const Op& op, nb::handle arguments, bool in_place, std::optional<DType> low) {
-  FinishedCall call(op, arguments, in_place, low);
+nb::list new_results(const Op& op, nb::handle arguments, bool in_place, std::optional<DType> low,
+                     std::optional<uint64_t> seed) {
+  FinishedCall call(op, arguments, in_place, low, seed);
   nb::list results;
   for (size_t i = 0; i < op.results.size() && !in_place; ++i) {
     const Parameter& parameter = op.results[i];
@@ -121,7 +130,7 @@ nb::object describe_view(const Tensor& view, List<Value> arguments) {
 
 /// For each result, what describe_view says of each of its tensors.
 nb::list find_views(const Op& op, nb::handle arguments) {
-  FinishedCall call(op, arguments, /*in_place=*/false, std::nullopt);
+  FinishedCall call(op, arguments, /*in_place=*/false, std::nullopt, std::nullopt);
   nb::list results;
   for (size_t i = 0; i < op.results.size(); ++i) {
     nb::list views;
@@ -150,8 +159,9 @@ void bind_torch_calls(nb::module_& module) {
   using namespace nb::literals;
   module.def("use_torch", use_torch, "exchange_table"_a.none());
   module.def("torch_call", new_results<to_torch>, "op"_a, "arguments"_a, "in_place"_a,
-             "low"_a.none());
-  module.def("torch_infer", new_results<wrap>, "op"_a, "arguments"_a, "in_place"_a, "low"_a.none());
+             "low"_a.none(), "seed"_a.none());
+  module.def("torch_infer", new_results<wrap>, "op"_a, "arguments"_a, "in_place"_a, "low"_a.none(),
+             "seed"_a.none());
   module.def("torch_views", find_views);
   module.def("stand_in", stand_in);
 }

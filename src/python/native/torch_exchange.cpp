@@ -75,7 +75,8 @@ void append_from_torch(std::vector<Value>& values, const Op& op, List<Parameter>
     try {
       values.push_back(from_torch(parameter, checked(PySequence_GetItem(objects.ptr(), index))));
     } catch (Error& error) {
-      error.add_context(detail::concat(op.name, ": ", parameter.name));
+      const std::string_view name = parameter.name;
+      error.add_context(detail::concat(op.name, ": ", name.empty() ? "result" : name));
       throw;
     }
   }

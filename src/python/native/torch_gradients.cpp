@@ -3,7 +3,7 @@
 #include <opsmith/autograd/backward.h>
 #include <opsmith/autograd/grad_mode.h>
 #include <opsmith/autograd/vjp.h>
-#include <opsmith/core/random.h>
+#include <opsmith/core/random_scope.h>
 
 #include <algorithm>
 
@@ -94,12 +94,7 @@ std::vector<Tensor> run_again(const Op& op, List<Value> arguments, List<Value> o
     }
     return outputs;
   };
-  const uint64_t first_draw = reserve_random_blocks(0).first_counter;
   const Vjp recorded(forward, primals);
-  if (reserve_random_blocks(0).first_counter != first_draw) {
-    throw Error("the op draws random numbers, so it cannot be run again for its gradient; write ",
-                "it as a composite, or state its gradient under 'grad'");
-  }
   std::vector<Tensor> found = recorded.pull_back(of_outputs);
   std::vector<Tensor> gradients(count);
   for (size_t i = 0; i < found.size(); ++i) {
@@ -110,8 +105,9 @@ std::vector<Tensor> run_again(const Op& op, List<Value> arguments, List<Value> o
 
 /// `saved` has the arguments and then the results, and `wanted` a bit for each argument. Each
 /// gradient comes with whether it is unshared, and may still be broadcast or of another dtype.
+/// `seed` is that of the forward call, if it had one.
 nb::list find_gradients(const Op& op, nb::handle saved, nb::handle of_results, uint32_t wanted,
-                        std::optional<DType> low) {
+                        std::optional<DType> low, std::optional<uint64_t> seed) {
   const size_t arguments = op.arguments.size();
   const size_t results = op.results.size();
   std::vector<Value> values;
@@ -126,6 +122,7 @@ nb::list find_gradients(const Op& op, nb::handle saved, nb::handle of_results, u
   try {
     const GilRelease gil(true);
     const NoGrad no_grad;
+    const detail::RandomScope random(seed.value_or(0));
     for (Value& value : values) {
       value = with_tensors(value, [](const Tensor& tensor) {
         return (tensor.flags() & detail::kMisaligned) != 0 ? copy_of(tensor) : tensor;
@@ -134,6 +131,10 @@ nb::list find_gradients(const Op& op, nb::handle saved, nb::handle of_results, u
     const List<Value> all(values);
     gradients = has_rules ? apply_rules(op, all, all.last(results), wanted)
                           : run_again(op, all.first(arguments), all.last(results), wanted);
+    if (!seed && random.has_drawn()) {
+      throw Error("the gradient draws random numbers in C++, where PyTorch cannot see it; ",
+                  "draw them in a composite, and pass them to this op");
+    }
   } catch (Error& error) {
     error.add_context(detail::concat("backward of ", op.name));
     throw;
@@ -158,7 +159,7 @@ nb::list find_gradients(const Op& op, nb::handle saved, nb::handle of_results, u
 void bind_torch_gradients(nb::module_& module) {
   using namespace nb::literals;
   module.def("torch_gradients", find_gradients, "op"_a, "saved"_a, "of_results"_a, "wanted"_a,
-             "low"_a.none());
+             "low"_a.none(), "seed"_a.none());
 }
 
 }  // namespace opsmith::python

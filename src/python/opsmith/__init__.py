@@ -98,7 +98,12 @@ else:
         """The bridge imports PyTorch, so it is imported only when it is named."""
         if name != "torch":
             raise AttributeError(f"module 'opsmith' has no attribute {name!r}")
-        return _import_module(".torch", __name__)
+        try:
+            return _import_module(".torch", __name__)
+        except ModuleNotFoundError as error:
+            if error.name != "torch":
+                raise
+            raise AttributeError(str(error)) from None  # which is what `hasattr` expects
 
     _functions = _native.functions("opsmith")
     globals().update(_functions)

@@ -38,3 +38,7 @@ int64_t kinds::any_backend::address(const os::Tensor& x) {
 void kinds::cpu::own_address(const os::Tensor& out) {
   *out.mutable_data<int64_t>() = reinterpret_cast<intptr_t>(out.data());
 }
+
+os::Tensor kinds::any_backend::hidden_jitter(const os::Tensor& x) {
+  return x + os::randn(x.sizes(), x.dtype(), x.device());
+}

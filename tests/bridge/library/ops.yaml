@@ -106,3 +106,25 @@ ops:
     dtypes: [int64]
     shape: "[1]"
     kernels: {cpu: own_address()}
+
+  - func: jitter(Tensor x) -> Tensor
+    autocast: none
+    inplace: true
+    composite: x + randn(x.shape, device=x.device)
+    grad: {x: grad}
+
+  - func: hidden_jitter(Tensor x) -> Tensor
+    autocast: none
+    kernels: {any: hidden_jitter}
+    grad: {x: grad}
+
+  - func: ramp(Tensor x) -> Tensor
+    autocast: none
+    inplace: true
+    composite: x + arange(x.shape[0])
+    grad: {x: grad}
+
+  - func: multiply_(Tensor(a!) x, Tensor y) -> Tensor(a!)
+    autocast: none
+    composite: x.mul_(y)
+    grad: {x: grad * y, y: grad * x}

@@ -39,8 +39,7 @@ def is_left_to_pytorch(op: Op) -> bool:
     A view runs no kernel, and its aliasing is then known to the compiler. A factory's random
     numbers then follow torch.manual_seed, and two of its calls are not merged into one.
     """
-    is_factory = not any(argument.is_tensor for argument in op.arguments)
-    return (op.gives_views or is_factory) and find_twin(op) is not None
+    return (op.gives_views or op.is_factory) and find_twin(op) is not None
 
 
 def call_twin(op: Op, values: Values) -> Any:

@@ -9,7 +9,7 @@ from torch.autograd import forward_ad
 
 from ._backward import save_call
 from ._description import Op, Values
-from ._values import map_tensors, tensors_of
+from ._values import copy_shared, map_tensors, tensors_of
 
 
 def needs_history(values: Values) -> bool:
@@ -22,9 +22,13 @@ def needs_history(values: Values) -> bool:
 
 
 def record(
-    op: Op, values: Values, run: Callable[[Values], Values], low: torch.dtype | None = None
+    op: Op,
+    values: Values,
+    run: Callable[[Values], Values],
+    low: torch.dtype | None = None,
+    seed: torch.Tensor | None = None,
 ) -> Values:
-    """Gives the results of `run(values)`, with a history."""
+    """Gives the results of `run(values)`, with a history. Backward draws from `seed` again."""
     values = [
         map_tensors(torch.Tensor.detach, value)
         if _is_constant(op, i) and not each.mutated
@@ -34,7 +38,7 @@ def record(
     if not needs_history(values):
         return run(values)
     _check_may_change(op, values)
-    call = _Call(op, values, run, low)
+    call = _Call(op, values, run, low, seed)
     outputs = iter(OpsmithOp.apply(call, *tensors_of(values)))
     results: Values = map_tensors(lambda _: next(outputs), call.results)
     return results
@@ -78,6 +82,7 @@ class _Call:
     values: Values
     run: Callable[[Values], Values]
     low: torch.dtype | None
+    seed: torch.Tensor | None
     results: Values = field(default_factory=list)
 
     def wanted(self, requires_grad: Values) -> tuple[list[bool], set[int]]:
@@ -113,14 +118,16 @@ class OpsmithOp(torch.autograd.Function):
     def forward(ctx: Any, call: _Call, *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
         op = call.op
         wanted, reads = call.wanted(ctx.needs_input_grad[1:])
+        by_argument = zip(op.arguments, call.values, strict=True)
+        changed = tensors_of([value for each, value in by_argument if each.mutated])
         before = [
-            map_tensors(torch.clone, value) if argument.mutated and index in reads else value
-            for index, (argument, value) in enumerate(zip(op.arguments, call.values, strict=True))
+            copy_shared(value, changed) if changed and index in reads else value
+            for index, value in enumerate(call.values)
         ]
         unreturned = call.unreturned()
         results = call.results = call.run(call.values)
         ctx.call, saved = save_call(op, [*before, *results], reads, wanted, call.low)
-        ctx.save_for_backward(*saved)
+        ctx.save_for_backward(*saved, *tensors_of(call.seed))
         ctx.wanted, ctx.result_count = wanted, len(tensors_of(results))
         ctx.set_materialize_grads(False)
         by_result = list(zip(op.results, results, strict=True))

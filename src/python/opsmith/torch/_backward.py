@@ -49,9 +49,39 @@ class SavedCall:
 
     def gradients(self, saved: Sequence[torch.Tensor], of_results: Values) -> list[torch.Tensor]:
         """One for each wanted tensor, from one or None for each tensor of the results."""
+        # A ZeroTensor has no memory to read.
+        grads = [None if grad is None or grad._is_zerotensor() else grad for grad in of_results]
+        if any(map(_is_batched, grads)):
+            return self._for_each_in_batch(saved, grads)
+        return self._call(saved, grads)
+
+    def _call(self, saved: Sequence[torch.Tensor], grads: Values) -> list[torch.Tensor]:
         backward = hidden_op(self.op, ROLE)
-        found = backward([*saved], [*of_results], self.outlines, self.sizes, self.low, *self.others)
-        return list(found)
+        return list(backward([*saved], grads, self.outlines, self.sizes, self.low, *self.others))
+
+    def _for_each_in_batch(
+        self, saved: Sequence[torch.Tensor], grads: Values
+    ) -> list[torch.Tensor]:
+        """For `is_grads_batched`, whose own loop takes no op with a list of tensors."""
+        torch._C._vmapmode_increment_nesting()
+        # A device's backward thread does not inherit the level.
+        level = max(torch._C._vmapmode_decrement_nesting(), 1)
+        batches = {
+            index: torch._remove_batch_dim(grad, level, 1, 0)
+            for index, grad in enumerate(grads)
+            if _is_batched(grad)
+        }
+        found = [
+            self._call(saved, [batches[i][row] if i in batches else g for i, g in enumerate(grads)])
+            for row in range(len(next(iter(batches.values()))))
+        ]
+        return [
+            torch._add_batch_dim(torch.stack(rows), 0, level) for rows in zip(*found, strict=True)
+        ]
+
+
+def _is_batched(grad: torch.Tensor | None) -> bool:
+    return grad is not None and torch._C._functorch.is_legacy_batchedtensor(grad)
 
 
 def save_call(
@@ -127,7 +157,8 @@ def real_gradients(
         for index, listed in zip(places, _parse(outlines), strict=True)
         if any(outline.is_wanted for outline in listed or ())
     )
-    found = _native.torch_gradients(op.schema, values, of_results, wanted, our_low_type(low))
+    seed = next(map(int, kept), None)  # a call that drew random numbers saved it last
+    found = _native.torch_gradients(op.schema, values, of_results, wanted, our_low_type(low), seed)
     return [
         _fit(op, gradient, outline, shape)
         for gradient, (outline, shape) in zip(found, shaped[:count], strict=True)

@@ -1,7 +1,7 @@
 """The ops of a loaded library, as codegen/description.py describes them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, TypeAlias
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from .. import _native
 
 BUILTIN = "opsmith"
+_RANDOM_FACTORIES = ("rand", "randn", "randint")
 
 Expression: TypeAlias = list[Any]  # [kind, value, *operands]
 Values: TypeAlias = Sequence[Any]  # one for each argument of an op, or for each result
@@ -70,6 +71,45 @@ class Op:
     @cached_property
     def gives_views(self) -> bool:
         return any(result.alias for result in self.new_results)
+
+    @cached_property
+    def is_factory(self) -> bool:
+        return not any(argument.is_tensor for argument in self.arguments)
+
+    @cached_property
+    def dropout_place(self) -> int | None:
+        """For a built-in kernel that draws its own mask, the argument that turns that on."""
+        names = [argument.name for argument in self.arguments]
+        is_kernel = self.schema.library == BUILTIN and self.body != "composite"
+        return names.index("dropout_p") if is_kernel and "dropout_p" in names else None
+
+    @cached_property
+    def may_draw(self) -> bool:
+        """Whether the schema shows a way to random numbers."""
+        return any(
+            op.dropout_place is not None
+            or (op.schema.library == BUILTIN and op.schema.name in _RANDOM_FACTORIES)
+            for op in self._reached(lambda _: True)
+        )
+
+    @cached_property
+    def may_leave_meta(self) -> bool:
+        """Whether it calls a factory, which gives a CPU tensor if a user names no device."""
+        reached = self._reached(lambda op: op.schema.library != BUILTIN)
+        return any(op.is_factory for op in reached - {self})
+
+    @cached_property
+    def needs_parts(self) -> bool:
+        """Whether PyTorch must see a composite's parts, even if the op states its gradient."""
+        return self.body == "composite" and (self.may_draw or self.may_leave_meta)
+
+    def _reached(self, is_opened: Callable[["Op"], bool]) -> set["Op"]:
+        pending, seen = [self], set()
+        while pending:
+            if (op := pending.pop()) not in seen:
+                seen.add(op)
+                pending += op.callees() if op.body == "composite" and is_opened(op) else ()
+        return seen
 
     @property
     def has_free_parts(self) -> bool:

@@ -71,7 +71,7 @@ class OpsmithEagerOp(torch.autograd.Function):
         refuse_second_derivative(op)
         for index, tensor in zip(plan.read, ctx.saved_tensors, strict=True):
             values[index] = tensor
-        if torch._C._len_torch_dispatch_stack() or any(type(g) is not torch.Tensor for g in grads):
+        if torch._C._len_torch_dispatch_stack() or not all(map(_is_plain, grads)):
             return None, *_through_dispatcher(op, plan, values, grads)
 
         for index in plan.unread:
@@ -80,7 +80,9 @@ class OpsmithEagerOp(torch.autograd.Function):
                 values[index] = _native.stand_in(sizes, strides, our_dtype(dtype))
         plain = [grad.resolve_neg() for grad in grads]
         found = iter(
-            _native.torch_gradients(op.schema, recorder.convert(values), plain, plan.mask, None)
+            _native.torch_gradients(
+                op.schema, recorder.convert(values), plain, plan.mask, None, None
+            )
         )
         gradients: list[torch.Tensor | None] = [None] * len(op.arguments)
         for index, argument in enumerate(op.arguments):
@@ -94,12 +96,16 @@ class OpsmithEagerOp(torch.autograd.Function):
         return None, *gradients
 
 
+def _is_plain(grad: torch.Tensor) -> bool:
+    return type(grad) is torch.Tensor and torch._C._has_storage(grad) and not grad._is_zerotensor()
+
+
 def _through_dispatcher(op: Op, plan: _Plan, values: list[Any], grads: Values) -> list[Any]:
-    """For a backward pass that is being traced or watched, though its forward was not."""
+    """For a backward pass that is traced, watched or batched, though its forward was not."""
     for index in plan.unread:
         if values[index] is not None:
             sizes, strides, dtype = values[index]
-            values[index] = grads[0].new_empty_strided(sizes, strides, dtype=dtype)
+            values[index] = torch.empty_strided(sizes, strides, dtype=dtype, device=grads[0].device)
     wanted = [bool(plan.mask >> index & 1) for index in range(len(op.arguments))]
     by_tensor = [w for w, v in zip(wanted, values, strict=False) if isinstance(v, torch.Tensor)]
     call, saved = save_call(op, values, set(plan.read), by_tensor, None)

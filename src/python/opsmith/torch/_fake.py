@@ -50,9 +50,15 @@ def fake_results(op: Op, values: Values, in_place: bool, low: torch.dtype | None
     return [make(result) for result in results]
 
 
+def result_dtype(op: Op, values: Values) -> torch.dtype:
+    return TORCH_DTYPES[_infer(op, values, False, None)[0].dtype]
+
+
 def _infer(op: Op, values: Values, in_place: bool, low: torch.dtype | None) -> list[Any]:
     try:
-        return _native.torch_infer(op.schema, stand_ins(op, values), in_place, our_low_type(low))
+        return _native.torch_infer(
+            op.schema, stand_ins(op, values), in_place, our_low_type(low), None
+        )
     except (ValueError, RuntimeError) as error:
         is_traced = any(isinstance(tensor, FakeTensor) for tensor in tensors_of(values))
         if is_traced and op.body == "any" and re.search(r"\bmeta\b", str(error)):

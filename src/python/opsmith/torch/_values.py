@@ -36,6 +36,16 @@ def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
     return function(value) if isinstance(value, torch.Tensor) else value
 
 
+def _shares_memory(tensor: torch.Tensor, others: Sequence[torch.Tensor]) -> bool:
+    is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
+    return any(is_alias_of(tensor, other) for other in others)
+
+
+def copy_shared(value: Any, changed: Sequence[torch.Tensor]) -> Any:
+    """The value with a copy of each tensor that a write to `changed` may reach."""
+    return map_tensors(lambda each: each.clone() if _shares_memory(each, changed) else each, value)
+
+
 def pack(results: Values) -> Any:
     """As an op returns them."""
     return results[0] if len(results) == 1 else tuple(results) or None
