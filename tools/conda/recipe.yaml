@@ -19,6 +19,8 @@ build:
     # Where there is a driver, the solver takes the variant that can use it.
     down_prioritize_variant: ${{ 1 if device == "cpu" else 0 }}
   script:
+    # conda's flags would override the -O3 that the kernels are tuned for.
+    - export CPPFLAGS="$CPPFLAGS -O3"
     # Meson would build for the Python that runs it.
     - printf "[binaries]\npython = '%s'\n" "$PYTHON" > python.ini
     - >-
