@@ -35,7 +35,8 @@ PYTHON_ONLY_CHECKS = "No checks of `torch.nn.functional`"
 DIFFERENCES = [
     Difference("`out` may overlap", _only_torch_refuses("refer to a single memory location")),
     Difference(
-        "`out` may have another dtype", _only_torch_refuses("Expected out tensor to have dtype")
+        "`out` may have another dtype",
+        _only_torch_refuses("Expected (out tensor to have dtype|the dtype for input and out)"),
     ),
     Difference(
         "Integers are scaled by integers", _only_we_refuse("(alpha|beta) must be an integer")
