@@ -17,6 +17,6 @@ OPSMITH_FOR_PLUGIN Tensor served(const Tensor& tensor, const Tensor& query, bool
 
 /// The softmax of the masked scores. `first_query` is the place of these queries in the sequence.
 OPSMITH_FOR_PLUGIN Tensor weights(const Tensor& query, const Tensor& key, OptionalTensor mask,
-                           bool is_causal, int64_t first_query, double scale);
+                                  bool is_causal, int64_t first_query, double scale);
 
 }  // namespace opsmith::attention_parts
