@@ -36,7 +36,7 @@ class Venv:
         self.variables = dict.fromkeys(_OF_THE_PROJECT, "") | {
             "PATH": f"{folder}/bin:{SYSTEM_PATH}"
         }
-        self.variables |= {"OPSMITH_CUDA_PLUGIN": "", "XDG_CACHE_HOME": f"{folder.parent}/cache"}
+        self.variables |= {"OPSMITH_CUDA_PLUGIN": ""}
         self.run("python3", "-m", "venv", folder)
 
     def run(self, *command, cwd=None):
@@ -72,6 +72,7 @@ def wheel(checkout, tmp_path_factory):
 def user(wheel, tmp_path_factory):
     venv = Venv(tmp_path_factory.mktemp("user") / "my venv")
     venv.run("pip", "install", wheel)
+    venv.variables["XDG_CACHE_HOME"] = str(venv.folder.with_name("cache"))  # for the plain link
     return venv
 
 
