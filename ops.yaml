@@ -1117,6 +1117,153 @@ ops:
       scaled: self * beta
     pointwise: where(scaled > threshold, self, log1pexp(scaled) * (1 / beta))
 
+  - func: hardsigmoid(Tensor self) -> Tensor
+    doc: "`x / 6 + 1 / 2`, clamped to between 0 and 1."
+    autocast: none
+    pointwise: minimum(maximum(self + 3, 0) * (1 / 6), 1)
+    grad: {self: "where(abs(self) < 3, grad * (1 / 6), 0)"}
+
+  - func: hardswish(Tensor self) -> Tensor
+    doc: Each element times its `hardsigmoid`.
+    autocast: none
+    pointwise: self * hardsigmoid(self)
+    grad: {self: "where(self <= -3, 0, where(self < 3, grad * (self * (1 / 3) + 0.5), grad))"}
+
+  - func: hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor
+    doc: Each element, clamped to between `min_val` and `max_val`, which for integers lose their fractions.
+    autocast: none
+    dtypes: numeric
+    inplace: true
+    require: min_val <= max_val
+    composite: >-
+      _hardtanh(self, min_val, max_val) if self.is_floating else
+      clamp(self, full([], min_val, dtype=self.dtype), full([], max_val, dtype=self.dtype))
+
+  - func: _hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor
+    doc: The `hardtanh` of floats.
+    autocast: none
+    inplace: false
+    pointwise: minimum(maximum(self, min_val), max_val)
+    grad: {self: "where((self <= min_val) | (self >= max_val), 0, grad)"}
+
+  - func: relu6(Tensor self) -> Tensor
+    doc: Each element, clamped to between 0 and 6.
+    autocast: none
+    dtypes: numeric
+    pointwise: _hardtanh(self, 0, 6)
+
+  - func: leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor
+    doc: Negative elements times `negative_slope`.
+    autocast: none
+    pointwise: where(self > 0, self, self * negative_slope)
+
+  - func: rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False) -> Tensor
+    doc: Negative elements times a slope, which in training each draws from between `lower` and `upper`, and otherwise is the middle.
+    autocast: none
+    inplace: true
+    require: -inf < lower <= upper < inf
+    composite: >-
+      _rrelu(self, rand(self.shape, dtype=self.dtype, device=self.device), lower, upper)
+      if training else leaky_relu(self, (lower + upper) / 2)
+
+  - func: _rrelu(Tensor self, Tensor draws, Scalar lower=0, Scalar upper=1) -> Tensor
+    doc: The part of `rrelu` that follows its draws from between 0 and 1.
+    autocast: none
+    inplace: false
+    pointwise: where(self > 0, self, self * (lower + draws * (upper - lower)))
+    grad: {draws: none}
+
+  - func: elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor
+    doc: "`scale` times each positive element, and times `alpha * (exp(input_scale * x) - 1)` for the others."
+    autocast: none
+    pointwise: where(self > 0, self * scale, expm1(self * input_scale) * (alpha * scale))
+
+  - func: selu(Tensor self) -> Tensor
+    doc: The `elu` whose constants keep a mean of 0 and a variance of 1.
+    autocast: none
+    pointwise: elu(self, 1.6732632423543772, 1.0507009873554805)
+
+  - func: celu(Tensor self, Scalar alpha=1.0) -> Tensor
+    doc: Each positive element, and `alpha * (exp(x / alpha) - 1)` for the others.
+    autocast: none
+    require: alpha != 0
+    pointwise: elu(self, alpha, 1, 1 / alpha)
+
+  - func: softsign(Tensor self) -> Tensor
+    doc: "`x / (1 + abs(x))`."
+    autocast: none
+    dtypes: numeric
+    pointwise: where(isinf(self), sign(self), self / (1 + abs(self)))
+    grad: {self: "grad / (1 + abs(self)) ** 2"}
+
+  - func: log_sigmoid(Tensor self) -> Tensor
+    doc: The logarithm of the sigmoid, which is finite for every finite element.
+    autocast: none
+    pointwise: -log1pexp(-self)
+
+  - func: logcosh(Tensor self) -> Tensor
+    doc: "`log(cosh(x))`, which neither overflows nor cancels near 0."
+    autocast: none
+    # cosh(x) - 1 is e^2 / (2 (e + 1)), where e is exp(|x|) - 1.
+    let:
+      e: expm1(abs(self))
+    pointwise: where(abs(self) > 20, abs(self) - log(2), log1p(e * e / (2 * e + 2)))
+    grad: {self: "grad * tanh(self)"}
+
+  - func: mish(Tensor self) -> Tensor
+    doc: "`x * tanh(softplus(x))`."
+    autocast: none
+    # With one exponential. From 20 on, the ratio rounds to 1.
+    let:
+      e: exp(minimum(self, 20))
+      n: e * (e + 2)
+      share: 1 / (n + 2)
+    pointwise: self * (n / (n + 2))
+    grad: {self: "where(self > 20, grad, grad * share * (n + 4 * self * e * (e + 1) * share))"}
+
+  - func: tanhshrink(Tensor self) -> Tensor
+    doc: "`x - tanh(x)`, which does not cancel near 0."
+    autocast: none
+    dtypes: numeric
+    # Lambert's continued fraction for tanh, cut after the term 17, is exact in float64 up to 1.
+    let:
+      y: self * self
+      above: y * (11486475 + y * (810810 + y * (12870 + y * 44)))
+      below: 34459425 + y * (16216200 + y * (945945 + y * (13860 + y * 45)))
+    pointwise: where(y < 1, self * (above / below), self - tanh(self))
+    grad: {self: "grad * tanh(self) ** 2"}
+
+  - func: softshrink(Tensor self, Scalar lambd=0.5) -> Tensor
+    doc: Each element, moved towards 0 by `lambd` but not past it.
+    autocast: none
+    require: 0 <= lambd < inf
+    pointwise: where(abs(self) <= lambd, 0, self - copysign(lambd, self))
+
+  - func: threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor
+    doc: Each element, or `value` in place of one that is at most `threshold`.
+    autocast: none
+    dtypes: numeric
+    pointwise: where(self <= threshold, value, self)
+
+  - func: lisht(Tensor self) -> Tensor
+    doc: Each element times its hyperbolic tangent.
+    autocast: none
+    pointwise: self * tanh(self)
+
+  - func: glu(Tensor self, int dim=-1) -> Tensor
+    doc: The first half of `self` along `dim`, times the sigmoid of the second.
+    autocast: none
+    require: [self.ndim > 0, self.size(dim) % 2 == 0]
+    let:
+      half: self.size(dim) // 2
+    composite: _gate(slice(self, dim, 0, half), slice(self, dim, half))
+
+  - func: _gate(Tensor self, Tensor gate) -> Tensor
+    doc: The part of `glu` that follows the halving.
+    autocast: none
+    inplace: false
+    pointwise: self * sigmoid(gate)
+
   - func: prelu(Tensor self, Tensor weight) -> Tensor
     doc: Negative elements times `weight`, which has one value, or one for each index of dimension 1.
     autocast: fp16

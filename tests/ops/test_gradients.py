@@ -32,7 +32,7 @@ from .support.gradients import (
 from .support.layouts import LAYOUTS, ON_EVERY_DEVICE
 from .support.operands import Signs
 from .support.opinfos import ORACLES
-from .support.reference import reference
+from .support.reference import EQUIVALENTS, reference
 from .support.schema import OVERLOADS, SHAPED_BY_DATA, overloads_of
 from .support.tally import TALLY
 
@@ -167,8 +167,9 @@ def test_an_argument_without_a_gradient_is_an_error(name, device):
 def test_opinfo_samples_give_pytorchs_gradients(oracle, device):
     for call in map(oracle.capture, oracle.samples(torch.float64)):
         entries = overloads_of(call.name)
-        is_random = call["dropout_p"] or (call.name == "dropout" and call["train"])
-        if is_random or not any(entry.signature.full_name in DIFFERENTIABLE for entry in entries):
+        if is_random(call) or not any(
+            entry.signature.full_name in DIFFERENTIABLE for entry in entries
+        ):
             continue
         names = [argument.name for argument in call.op._schema.arguments]
         arguments = map_tensors(ordinary, dict(zip(names, call.args, strict=False)) | call.kwargs)
@@ -192,12 +193,23 @@ def test_opinfo_samples_give_pytorchs_gradients(oracle, device):
         except (UnsupportedTypeError, *REFUSALS):
             continue  # test_opinfo.py holds each refusal to a reason
         variables, expected = torch_gradients(
-            lambda a: rebuilt(a).run_in_torch(), arguments, variables
+            lambda a: exact_in_torch(rebuilt(a)), arguments, variables
         )
         actual = gradients_of(lambda a: rebuilt(a).run_in_opsmith(), placed, variables)
         problem = disagreement(call.name, actual, expected, TOLERANCES[torch.float64])
         assert not problem, f"{call}: {problem}"
         TALLY.agreed["gradients"] += bool(expected)
+
+
+def is_random(call):
+    draws = {"dropout": call["train"], "rrelu": call["training"]}
+    return draws.get(call.name) or call["dropout_p"]
+
+
+def exact_in_torch(call):
+    if call.name == "hardsigmoid":
+        return EQUIVALENTS[call.name](*call.args)
+    return call.run_in_torch()
 
 
 def ordinary(tensor):

@@ -137,7 +137,8 @@ def compare_unstable(call, theirs, ours):
 
 def is_unpredictable(call):
     drops = call["p"] if call.name == "dropout" and call["train"] else call["dropout_p"]
-    return call.name in UNPREDICTABLE or 0 < (drops or 0) < 1
+    draws_slopes = call.name == "rrelu" and call["training"]
+    return call.name in UNPREDICTABLE or draws_slopes or 0 < (drops or 0) < 1
 
 
 def lacks_dtype(call):

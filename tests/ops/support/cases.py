@@ -52,6 +52,8 @@ class Case:
 
     @property
     def is_random(self):
+        if self.name == "rrelu":
+            return self.row.get("training", False)
         return self.name in _RANDOM and self.row.get("train", True)
 
     @property

@@ -26,11 +26,14 @@ _REACHES = {
     "__rpow__": ("pow",),
     "cross_entropy": ("cross_entropy_loss",),
     "fill": ("fill_",),
+    "logsigmoid": ("log_sigmoid",),
     "multi_dot": ("chain_matmul",),
     "native_layer_norm": (),  # ours is an older signature
     "nll_loss": ("nll_loss", "nll_loss2d"),
     "norm": ("norm", "frobenius_norm", "nuclear_norm"),
     "smooth_l1_loss": ("smooth_l1_loss", "l1_loss"),  # with beta=0
+    "softsign": (),  # written in Python, of other ops
+    "tanhshrink": (),
     "true_divide": ("div",),
 }
 

@@ -101,6 +101,10 @@ RECIPES = {
     "clamp.Tensor": [{"min": V("c")}, {"max": V("c")}, {"min": V("b 1"), "max": V("c")}],
     "masked_fill.Tensor": [{"value": V("")}],
     "gelu": [{}, {"approximate": "tanh"}],
+    "hardtanh": [{}, {"min_val": 1, "max_val": 2}],
+    "rrelu": [{}, {"lower": 0.2, "upper": 0.6}, {"training": True}],
+    "threshold": [{"threshold": 1, "value": 3}],
+    "glu": [{"self": V("a b 6")}, {"self": V("a 4 b"), "dim": 1}],
     "prelu": [{"weight": V("b")}, {"weight": V("1")}],
     "dropout": [{"p": 0.3, "train": True}, {"p": 0.3, "train": False}],
     # Reduce and order

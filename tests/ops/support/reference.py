@@ -95,11 +95,16 @@ EQUIVALENTS = {
     "cudnn_convolution": _convolution(transposed=False),
     "cudnn_convolution_transpose": _convolution(transposed=True),
     "frobenius_norm": lambda self, **options: aten.linalg_vector_norm(self, 2, **options),
+    "hardsigmoid": lambda self: F.relu6(self + 3) / 6,  # its own gradient has a float32 sixth
     "linear_bias_act": _with_epilogue(aten.linear),
+    "lisht": lambda self: self * self.tanh(),
+    "logcosh": lambda self: self.double().cosh().log().to(self.dtype),
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
     "sgd_step_": _in_wide_floats(_sgd_step),
+    "softsign": lambda self: F.softsign(self),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),
+    "tanhshrink": lambda self: F.tanhshrink(self),
     "unscale_": _unscale,
 }
 
