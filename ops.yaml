@@ -2085,21 +2085,47 @@ ops:
     doc: The largest element in each window of a sequence, or NaN if the window holds one.
     autocast: none
     dtypes: numeric
-    infer: max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode)
+    infer: pool(self, 1, kernel_size, stride, padding, dilation, ceil_mode)
     kernels:
-      cpu: max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode)
-      cuda: max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode)
+      cpu: max_pool(self, 1, kernel_size, stride, padding, dilation, ceil_mode)
+      cuda: max_pool(self, 1, kernel_size, stride, padding, dilation, ceil_mode)
     grad: {self: "_max_pool_backward(grad, self, 1, kernel_size, stride, padding, dilation, ceil_mode)"}
 
   - func: max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> Tensor
     doc: The largest element in each window of an image, or NaN if the window holds one.
     autocast: none
     dtypes: numeric
-    infer: max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode)
+    infer: pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
     kernels:
-      cpu: max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode)
-      cuda: max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode)
+      cpu: max_pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+      cuda: max_pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
     grad: {self: "_max_pool_backward(grad, self, 2, kernel_size, stride, padding, dilation, ceil_mode)"}
+
+  - func: max_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False) -> Tensor
+    doc: The largest element in each window of a volume, or NaN if the window holds one.
+    autocast: none
+    dtypes: numeric
+    infer: pool(self, 3, kernel_size, stride, padding, dilation, ceil_mode)
+    kernels:
+      cpu: max_pool(self, 3, kernel_size, stride, padding, dilation, ceil_mode)
+      cuda: max_pool(self, 3, kernel_size, stride, padding, dilation, ceil_mode)
+    grad: {self: "_max_pool_backward(grad, self, 3, kernel_size, stride, padding, dilation, ceil_mode)"}
+
+  - func: max_pool2d_with_indices(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)
+    doc: "`max_pool2d`, and the place of each maximum in its flattened image: that of the first, or of the last NaN."
+    autocast: none
+    dtypes: numeric
+    infer: pool_with_indices(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+    kernels:
+      cpu: max_pool_with_indices(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+      cuda: max_pool_with_indices(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+    grad: {self: "_max_pool_backward(grad[0], self, 2, kernel_size, stride, padding, dilation, ceil_mode)"}
+
+  - func: _max_pool(Tensor self, int spatial_dims, int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode) -> Tensor
+    doc: The `amax` of a window formula, as its gradient finds it again.
+    autocast: none
+    infer: pool
+    kernels: {cpu: max_pool, cuda: max_pool}
 
   - func: _max_pool_backward(Tensor grad, Tensor self, int spatial_dims, int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode) -> Tensor
     doc: The gradient of max pooling, which goes to the first largest element of a window, or to its last NaN.
@@ -2111,27 +2137,60 @@ ops:
     doc: The mean of each window of a sequence. Integers round towards zero.
     autocast: none
     dtypes: [floating, int64]
-    infer: avg_pool(1, self, kernel_size, stride, padding, ceil_mode)
+    infer: pool(self, 1, kernel_size, stride, padding, [1], ceil_mode)
     kernels:
-      cpu: avg_pool(1, self, kernel_size, stride, padding, ceil_mode, count_include_pad)
-      cuda: avg_pool(1, self, kernel_size, stride, padding, ceil_mode, count_include_pad)
-    grad: {self: "_avg_pool_backward(grad, self.shape, 1, kernel_size, stride, padding, ceil_mode, count_include_pad, None)"}
+      cpu: avg_pool(self, 1, kernel_size, stride, padding, [1], ceil_mode, count_include_pad)
+      cuda: avg_pool(self, 1, kernel_size, stride, padding, [1], ceil_mode, count_include_pad)
+    grad: {self: "_avg_pool_backward(grad, self.shape, 1, kernel_size, stride, padding, [1], ceil_mode, count_include_pad, None)"}
 
   - func: avg_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
     doc: The mean of each window of an image. Integers round towards zero.
     autocast: none
     dtypes: [floating, int64]
-    infer: avg_pool(2, self, kernel_size, stride, padding, ceil_mode, divisor_override)
+    require: divisor_override is None or divisor_override != 0
+    infer: pool(self, 2, kernel_size, stride, padding, [1], ceil_mode)
     kernels:
-      cpu: avg_pool(2, self, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
-      cuda: avg_pool(2, self, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
-    grad: {self: "_avg_pool_backward(grad, self.shape, 2, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)"}
+      cpu: avg_pool(self, 2, kernel_size, stride, padding, [1], ceil_mode, count_include_pad, divisor_override)
+      cuda: avg_pool(self, 2, kernel_size, stride, padding, [1], ceil_mode, count_include_pad, divisor_override)
+    grad: {self: "_avg_pool_backward(grad, self.shape, 2, kernel_size, stride, padding, [1], ceil_mode, count_include_pad, divisor_override)"}
 
-  - func: _avg_pool_backward(Tensor grad, int[] size, int spatial_dims, int[] kernel_size, int[] stride, int[] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor
+  - func: avg_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+    doc: The mean of each window of a volume. Integers round towards zero.
+    autocast: none
+    dtypes: [floating, int64]
+    require: divisor_override is None or divisor_override != 0
+    infer: pool(self, 3, kernel_size, stride, padding, [1], ceil_mode)
+    kernels:
+      cpu: avg_pool(self, 3, kernel_size, stride, padding, [1], ceil_mode, count_include_pad, divisor_override)
+      cuda: avg_pool(self, 3, kernel_size, stride, padding, [1], ceil_mode, count_include_pad, divisor_override)
+    grad: {self: "_avg_pool_backward(grad, self.shape, 3, kernel_size, stride, padding, [1], ceil_mode, count_include_pad, divisor_override)"}
+
+  - func: _avg_pool(Tensor self, int spatial_dims, int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor
+    doc: The `sum` or `mean` of a window formula, as its gradient finds it again.
+    autocast: none
+    infer: pool(self, spatial_dims, kernel_size, stride, padding, dilation, ceil_mode)
+    kernels: {cpu: avg_pool, cuda: avg_pool}
+
+  - func: _avg_pool_backward(Tensor grad, int[] size, int spatial_dims, int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor
     doc: The gradient of average pooling for a tensor of `size`.
     autocast: none
-    infer: avg_pool_backward(grad, size, spatial_dims, kernel_size, stride, padding, ceil_mode)
+    infer: avg_pool_backward(grad, size, spatial_dims, kernel_size, stride, padding, dilation, ceil_mode)
     kernels: {cpu: avg_pool_backward, cuda: avg_pool_backward}
+
+  - func: lp_pool2d(Tensor self, float norm_type, int[2] kernel_size, int[2] stride=[], bool ceil_mode=False) -> Tensor
+    doc: The `norm_type`-th root of each window's sum of such powers. A window that `ceil_mode` cuts short is scaled up to a whole one.
+    autocast: none
+    require: norm_type != 0
+    let:
+      size: kernel_size[0] * kernel_size[-1]
+      squares: mean(self * self) * size
+      powers: mean(self ** norm_type) * size
+    # A total of 0 has no gradient.
+    window: >-
+      abs(amax(copysign(self, norm_type))) if norm_type in (inf, -inf) else
+      mean(self) * size if norm_type == 1 else
+      where(squares == 0, 0, sqrt(squares)) if norm_type == 2 else
+      where(powers == 0, 0.0 ** (1 / norm_type), powers ** (1 / norm_type))
 
   - func: adaptive_avg_pool2d(Tensor self, int[2] output_size) -> Tensor
     doc: The means of as many evenly spread windows of an image as `output_size` asks for.

@@ -1,10 +1,11 @@
 """Checks that an entry's keys agree with each other and with its signature."""
 
+import re
 from collections.abc import Iterator
 
 from .catalogue import Catalogue
 from .diagnostics import MistakeError, quoted, suggest
-from .entry import Entry
+from .entry import WINDOW_FLAGS, Entry
 from .signature import BOOL, DTYPE, INT, TENSOR, Base, Type
 
 MAX_LETS = 256
@@ -14,8 +15,16 @@ _MISNAMED_OPTIONS = {
     **dict.fromkeys(("keepdims", "keep_dim", "keep_dims"), "name it 'keepdim'"),
     "reduction": "only a pointwise op reduces by its 'reduction' argument",
 }
+_MISNAMED_WINDOW_OPTIONS = {
+    **{f"{name}s": f"name it '{name}'" for name in ("stride", "padding", "dilation")},
+    **dict.fromkeys(("pad", "pads"), "name it 'padding'"),
+    "ceil": "name it 'ceil_mode'",
+    "dim": "windows slide over the last dimensions",
+    "divisor_override": "divide the formula's sum by it",
+    "reduction": _MISNAMED_OPTIONS["reduction"],
+}
 _BODIES_OF_KEY = {
-    "let": ("pointwise", "reduce", "composite"),
+    "let": ("pointwise", "reduce", "window", "composite"),
     "infer": ("kernels",),
     "shape": ("kernels", "any"),
     "folds_casts": ("kernels",),
@@ -93,7 +102,10 @@ def _grad_names(entry: Entry) -> Iterator[MistakeError]:
     seen = set()
     for names, code in entry.grads.items():
         at = code.text.location
-        if entry.is_formula and names[1:]:
+        if entry.body_kind == "window" and not entry.is_constant_in(names[0]):
+            message = "the gradient of a window formula is derived, and can only be set to 'none'"
+            yield MistakeError(at, message, "state it in a pointwise op, and call that")
+        elif entry.is_formula and names[1:]:
             yield MistakeError(at, "a formula's gradients stand alone", "give each its own line")
         for name in names:
             if name not in known:
@@ -155,6 +167,8 @@ def _formula_signature(entry: Entry) -> Iterator[MistakeError]:
             yield MistakeError(entry.locate(argument), "a formula changes no argument", hint)
     if kind == "reduce":
         yield from _reduction_arguments(entry)
+    elif kind == "window":
+        yield from _window_arguments(entry)
     elif reduction := signature.find("reduction"):
         default = reduction.default
         if reduction.type != INT or (default and default.value not in range(3)):
@@ -162,12 +176,31 @@ def _formula_signature(entry: Entry) -> Iterator[MistakeError]:
             yield MistakeError(entry.locate(reduction), message, "write 'int reduction=1'")
 
 
+def _ignored_arguments(entry: Entry, hints: dict[str, str]) -> Iterator[MistakeError]:
+    written = " ".join(code.line for code in (entry.code, *entry.lets.values()))
+    for name, hint in hints.items():
+        if (argument := entry.signature.find(name)) and not re.search(rf"\b{name}\b", written):
+            yield MistakeError(entry.locate(argument), f"'{name}' would be ignored", hint)
+
+
+def _window_arguments(entry: Entry) -> Iterator[MistakeError]:
+    yield from _ignored_arguments(entry, _MISNAMED_WINDOW_OPTIONS)
+    kernel = entry.signature.find("kernel_size")
+    if not kernel or str(kernel.type) not in ("int[1]", "int[2]", "int[3]"):
+        at = entry.locate(kernel) if kernel else entry.locations["window"]
+        message = "a window op needs 'int[N] kernel_size', where N is 1, 2 or 3"
+        yield MistakeError(at, message, "N is how many dimensions the windows slide over")
+        return
+    for argument in entry.window_arguments:
+        wanted = str(BOOL if argument.name in WINDOW_FLAGS else kernel.type)
+        if str(argument.type) != wanted:
+            message = f"'{argument.name}' must be {wanted}, but is {argument.type}"
+            yield MistakeError(entry.locate(argument), message, "change its type")
+
+
 def _reduction_arguments(entry: Entry) -> Iterator[MistakeError]:
     dim, keepdim = entry.signature.find("dim"), entry.signature.find("keepdim")
-    written = " ".join(code.line for code in (entry.code, *entry.lets.values()))
-    for name, hint in _MISNAMED_OPTIONS.items():
-        if (argument := entry.signature.find(name)) and name not in written:
-            yield MistakeError(entry.locate(argument), f"'{name}' would be ignored", hint)
+    yield from _ignored_arguments(entry, _MISNAMED_OPTIONS)
     if dim and dim.type.base not in (Base.INT, Base.DIMNAME):
         message = f"'dim' must be made of int or Dimname, but is {dim.type}"
         yield MistakeError(entry.locate(dim), message, "try 'int[1]? dim=None'")

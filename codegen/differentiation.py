@@ -79,7 +79,7 @@ class Differentiation(Lowering):
 
     def gradients(self, root: int) -> dict[int, int]:
         """The gradient of each tensor that has one, by node. A step "partials" is a reduction's
-        derivative by its elements."""
+        derivative by its elements, and "share" takes a gradient from its windows to them."""
         nodes = self.graph.reach([root])
         varying: set[int] = set()
         for node in nodes:
@@ -177,6 +177,8 @@ class Differentiation(Lowering):
             yield step.operands[0], (mask, g)
             for operand, gradient in self._stated_gradients(node, g):
                 yield operand, (mask, gradient)
+        elif step.operation in REDUCTIONS and self._entry.body_kind == "window":
+            yield step.operands[0], (None, self._symbol(node).apply("share", _masked(mask, g)))
         elif step.operation in REDUCTIONS:
             if step.operation != "sum":
                 is_mean = step.operation == "mean"

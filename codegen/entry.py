@@ -14,6 +14,10 @@ BUILTIN_NAMESPACE = "opsmith"
 NO_GRADIENT = "none"
 DERIVED = "derived"
 
+# The arguments that place the windows of a `window` op, in the order of WindowArguments.
+WINDOW_LISTS = ("kernel_size", "stride", "padding", "dilation")
+WINDOW_FLAGS = ("ceil_mode", "count_include_pad")
+
 # What `opsmith test` checks, in order.
 CHECKS = (
     *("memory", "shape", "reference", "layouts", "dtypes", "empty", "out", "in_place"),
@@ -36,7 +40,7 @@ class Entry:
     namespace: str
     func: Text
     signature: Signature
-    body_kind: str  # pointwise, reduce, composite, kernels or any
+    body_kind: str  # pointwise, reduce, window, composite, kernels or any
     code: Code  # the body; for `kernels`, the first of them
     kernels: dict[str, Code] = field(default_factory=dict)
     infer: Code | None = None
@@ -69,7 +73,7 @@ class Entry:
 
     @property
     def is_formula(self) -> bool:
-        return self.body_kind in ("pointwise", "reduce")
+        return self.body_kind in ("pointwise", "reduce", "window")
 
     @property
     def has_kernels(self) -> bool:
@@ -109,6 +113,11 @@ class Entry:
     @property
     def reduction_argument(self) -> Parameter | None:
         return self.signature.find("reduction", Base.INT) if self.body_kind == "pointwise" else None
+
+    @property
+    def window_arguments(self) -> tuple[Parameter, ...]:
+        found = map(self.signature.find, WINDOW_LISTS + WINDOW_FLAGS)
+        return tuple(filter(None, found)) if self.body_kind == "window" else ()
 
     @cached_property
     def grads_by_name(self) -> dict[str, Code]:

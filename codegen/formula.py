@@ -1,4 +1,4 @@
-"""Compiles a `pointwise` or `reduce` body into variants, and derives their dtype rules."""
+"""Compiles a formula into variants, and derives their dtype rules."""
 
 from collections.abc import Callable, Iterator
 from typing import cast
@@ -83,15 +83,15 @@ class _VariantBuilder:
         self._nodes = self._graph.reach([root, *lowering.requirements])
         self._totals = [node for node in self._nodes if self._operation(node) in REDUCTIONS]
         self._values = self._graph.value_path(root)
-        self._floats = any(map(self._makes_floats, self._values))
-        self._any_floats = any(map(self._makes_floats, self._nodes))
+        self._floats = entry.body_kind == "window" or any(map(self._makes_floats, self._values))
+        self._any_floats = self._floats or any(map(self._makes_floats, self._nodes))
         self._bit_nodes = [n for n in self._nodes if self._operation(n).startswith("bit_")]
         # Where no tensor's value reaches the result, those that are compared give its dtype.
         self._has_values = any(self._operation(node) == "tensor" for node in self._values)
 
     def build(self) -> Variant:
         entry, graph = self._entry, self._graph
-        if entry.body_kind == "reduce":
+        if entry.body_kind != "pointwise":
             self._check_reduces()
         tensors, scalars = self._tensors(), self._scalars()
         self._check_limits(len(tensors), len(scalars))
@@ -137,7 +137,8 @@ class _VariantBuilder:
 
     def _check_reduces(self) -> None:
         if not self._totals:
-            hint = f"call {', '.join(REDUCTIONS)}, or use 'pointwise:'"
+            known = (n for n in REDUCTIONS if n != "prod" or self._entry.body_kind == "reduce")
+            hint = f"call {', '.join(known)}, or use 'pointwise:'"
             raise self._body.mistake("the formula reduces nothing", hint)
         for node in self._graph.reach([self._root], into_reductions=False):
             if self._operation(node) == "tensor":
@@ -242,6 +243,8 @@ class _VariantBuilder:
         dtypes, roles = set(self._entry.dtypes), {operand.role for operand in operands}
         if "value" not in roles:  # nothing is held to `dtypes`, and the formula's numbers decide
             dtypes |= {"int64", "float32"}
+        if self._entry.body_kind == "window":  # its engine widens long sums
+            dtypes |= {"float32", "float64"}
         takes_integers = not dtypes <= {*FLOATING_DTYPES}
         takes_float32 = bool(dtypes & {"float16", "bfloat16", "float32"})
         integers = takes_integers and not self._any_floats

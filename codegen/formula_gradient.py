@@ -1,4 +1,4 @@
-"""Compiles the gradient of a `pointwise` or `reduce` body: what it saves, and what it runs."""
+"""Compiles the gradient of a formula: what it saves, and what it runs."""
 
 from .catalogue import Catalogue
 from .conversion import cast
@@ -6,7 +6,7 @@ from .derivatives import DERIVED_FROM_RESULT
 from .differentiation import GRAD, RESULT, Differentiation
 from .entry import Entry
 from .formula import MAX_OPERANDS, MAX_OUTPUTS, explore, leaves
-from .model import Derivative, Gradient, GradientRule, Launch, Loops, Operand, Total
+from .model import Derivative, Gradient, GradientRule, Launch, Loops, Operand, Share, Step, Total
 from .primitives import REDUCTIONS
 from .scope import Scope, variable
 from .signature import FLOAT, TENSOR, Expression, literal
@@ -53,6 +53,7 @@ class _Builder:
         self._found = lowering.gradients(marked)
         self._root = lowering.plain(marked)
         self._grad = lowering.operand(GRAD)
+        self._computed: list[int] = []  # the elements that reductions need again
         self._names = {}  # of the arguments, by node
         for node, value in lowering.operands.items():
             given = value.operands[0] if value.kind == "unwrap" else value
@@ -65,13 +66,15 @@ class _Builder:
         if any(self._operation(node).startswith("bit_") for node in nodes):
             return Derivative()  # it takes only integers
         outputs = self._with_result({self._names[node]: g for node, g in self._found.items()})
-        outputs, totals, computed = self._with_totals(outputs)
-        shared = [total.elements for total in totals]
+        outputs, shares, of_totals = self._with_shares(outputs)
+        outputs, totals = self._with_totals(outputs | of_totals)
+        windows = [outputs.pop(key) for key in of_totals]
+        shared = [total.elements for total in totals] + [share.elements for share in shares]
         sources = [node for node, value in self._lowering.operands.items() if value in shared]
         reads = frozenset(
             (name, read)
             for name, node in outputs.items()
-            for read in self._reads([node, *computed, *sources])
+            for read in self._reads([node, *self._computed, *sources, *windows])
         )
 
         multiples = {name: f for name, node in outputs.items() if (f := self._multiple(node))}
@@ -83,8 +86,10 @@ class _Builder:
             products = {}  # the kernel that is needed anyway makes them in the same pass
         return Derivative(
             reads=reads,
-            elements=self._launch((), computed) if computed else None,
+            elements=self._launch((), self._computed) if self._computed else None,
             totals=totals,
+            windows=self._launch((), windows) if windows else None,
+            shares=shares,
             multiples=tuple(multiples.items()),
             products=tuple(products.items()),
             launches=self._launches(outputs),
@@ -109,13 +114,42 @@ class _Builder:
             return replaced
         return outputs
 
-    def _with_totals(
+    def _elements_of(self, total: Step) -> Expression:
+        source = total.operands[0]
+        if source in self._names:
+            return self._lowering.operands[source]
+        self._computed += [source] * (source not in self._computed)
+        return Expression("elements", TENSOR, value=self._computed.index(source))
+
+    def _with_shares(
         self, outputs: dict[str, int]
-    ) -> tuple[dict[str, int], tuple[Total, ...], list[int]]:
-        """Makes inputs of the reductions and their partials, and lists the elements to compute."""
+    ) -> tuple[dict[str, int], tuple[Share, ...], dict[str, int]]:
+        """Makes inputs of what windows pass to their elements. Also gives what is to be computed
+        for each window first, under keys that no argument can have."""
+        graph = self._graph
+        shares: list[Share] = []
+        of_totals: dict[str, int] = {}
+        inputs = {}
+        for node in graph.reach(outputs.values()):
+            if self._operation(node) != "share":
+                continue
+            total, incoming = (
+                graph.steps[graph.steps[node].operands[0]],
+                graph.steps[node].operands[1],
+            )
+            gradient = GRAD
+            if incoming != self._grad:
+                gradient = Expression("windows", TENSOR, value=len(of_totals))
+                of_totals[str(len(of_totals))] = incoming
+            inputs[node] = self._lowering.operand(Expression("shares", TENSOR, value=len(shares)))
+            elements = self._elements_of(total) if total.operation == "amax" else None
+            shares.append(Share(total.operation, gradient, elements))
+        return graph.replace(outputs, inputs), tuple(shares), of_totals
+
+    def _with_totals(self, outputs: dict[str, int]) -> tuple[dict[str, int], tuple[Total, ...]]:
+        """Makes inputs of the reductions and their partials."""
         graph, operand = self._graph, self._lowering.operand
         totals: list[Total] = []
-        computed: list[int] = []
         inputs = {}
         for functions in (("partials",), REDUCTIONS):
             for node in graph.reach(outputs.values(), into_reductions=False):
@@ -123,18 +157,13 @@ class _Builder:
                     continue
                 is_partials = self._operation(node) == "partials"
                 total = graph.steps[graph.steps[node].operands[0] if is_partials else node]
-                source = total.operands[0]
-                if source in self._names:
-                    elements = self._lowering.operands[source]
-                else:
-                    computed += [source] * (source not in computed)
-                    elements = Expression("elements", TENSOR, value=computed.index(source))
+                elements = self._elements_of(total)
                 inputs[node] = operand(Expression("totals", TENSOR, value=len(totals)))
                 totals.append(
                     Total("partials" if is_partials else "total", total.operation, elements)
                 )
             outputs = graph.replace(outputs, inputs)
-        return outputs, tuple(totals), computed
+        return outputs, tuple(totals)
 
     def _number(self, node: int) -> Expression | None:
         if (constant := self._graph.value_of(node)) is not None:

@@ -163,6 +163,7 @@ TEST_KEYS: Keys = {
 BODY_KEYS: Keys = {
     "pointwise": Key(CODE, "A body: a formula for each element."),
     "reduce": Key(CODE, "A body: a formula around sum, mean, prod, amax or amin."),
+    "window": Key(CODE, "A body: a formula around sum, mean, amax or amin of each window."),
     "composite": Key(CODE, "A body: an expression of other ops."),
     "kernels": Key(Form(_kernels, _KERNELS), "A body: the C++ function of each back end."),
 }

@@ -286,8 +286,10 @@ class Lowering:
         arity = 3 if name == "where" else 1 if name in REDUCTIONS else PRIMITIVES[name].arity
         if len(node.args) != arity or node.keywords:
             message = f"'{name}' takes {arity} argument{'s' * (arity > 1)} by position"
-            hint = "it reduces over the op's own 'dim' argument" if name in REDUCTIONS else ""
-            raise term.mistake(message, hint)
+            over = "windows" if self._entry.body_kind == "window" else "'dim' argument"
+            raise term.mistake(
+                message, f"it reduces over the op's own {over}" * (name in REDUCTIONS)
+            )
         graph = self.graph
         operands = [self.lower(term.at(argument)) for argument in node.args]
         if name == "where":
@@ -302,12 +304,18 @@ class Lowering:
 
     def _reduction(self, term: Term, name: str, operand: int) -> int:
         graph = self.graph
-        if self._entry.body_kind != "reduce":
+        if self._entry.body_kind == "pointwise":
             raise term.mistake(f"'{name}' reduces, but this body is pointwise", "use 'reduce:'")
         if any(graph.steps[node].operation in REDUCTIONS for node in graph.reach([operand])):
             message = "a reduction inside another needs two passes"
             raise term.mistake(message, "write a composite of two reduce ops")
-        total = graph.add(name, graph.as_number(operand))
+        is_window, elements = self._entry.body_kind == "window", graph.as_number(operand)
+        if is_window and name == "prod":
+            raise term.mistake("a window has no 'prod'", "for positive x, write exp(sum(log(x)))")
+        if is_window and name == "amin":
+            total = graph.add("negate", graph.add("amax", graph.add("negate", elements)))
+        else:
+            total = graph.add(name, elements)
         self.origins.setdefault(total, term)
         if graph.is_mask(operand) and name in ("amax", "amin"):
             return graph.add("gt", total, graph.constant(0))

@@ -159,6 +159,15 @@ class Total:
 
 
 @dataclass(frozen=True)
+class Share:
+    """What the elements get of the gradients of one of a window formula's totals."""
+
+    reduction: str
+    gradient: Expression
+    elements: Expression | None  # which only a maximum needs
+
+
+@dataclass(frozen=True)
 class Derivative:
     """The backward pass of one variant of a formula; see autograd/formula_backward.h."""
 
@@ -167,6 +176,8 @@ class Derivative:
     )  # an argument, and what its gradient reads
     elements: Launch | None = None
     totals: tuple[Total, ...] = ()
+    windows: Launch | None = None  # gives the gradients of the totals
+    shares: tuple[Share, ...] = ()
     multiples: tuple[tuple[str, Expression], ...] = ()
     products: tuple[tuple[str, Expression], ...] = ()
     launches: tuple[Launch, ...] = ()
@@ -211,8 +222,8 @@ class Gradient:
 
     @cached_property
     def launches(self) -> tuple[Launch, ...]:
-        listed = (each for d in self.derivatives for each in (d.elements, *d.launches) if each)
-        return tuple(dict.fromkeys(listed))
+        listed = (each for d in self.derivatives for each in (d.elements, d.windows, *d.launches))
+        return tuple(dict.fromkeys(filter(None, listed)))
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,8 @@ _GLOBAL_NAMES = _words("""
 """)
 _LIBRARY_MEMBERS = _words("any_backend cpu cuda detail infer register_ops")
 _TEMPLATE_VARIABLES = _words("""
-    backward backward_elements backward_formula backward_results backward_totals
-    call kernel op outputs run specs target_device tensor_arguments
+    backward backward_elements backward_formula backward_results backward_shares backward_totals
+    backward_windows call kernel op outputs run specs target_device tensor_arguments
 """)
 
 

@@ -114,7 +114,10 @@ def _trimmed(op: Op, selection: Selection) -> Op:
     op = replace(op, selection=selection)
     if not selection.has_gradients:
         op = replace(op, gradient=Gradient("Constant"), is_differentiable=False)
-    if "float64" not in selection.dtypes and not _may_widen_for_tests(op):
+    may_widen = op.entry.body_kind == "window" or _may_widen_for_tests(
+        op
+    )  # a window, for long sums
+    if "float64" not in selection.dtypes and not may_widen:
         op = replace(op, omitted_types=("float64",))
     return op
 

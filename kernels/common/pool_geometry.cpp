@@ -15,13 +15,14 @@ int64_t count_windows(const WindowAxis& axis, bool ceil_mode) {
 
 }  // namespace
 
-PoolGeometry::PoolGeometry(IntList input, size_t spatial_dims) : spatial_dims_(spatial_dims) {
+PoolGeometry::PoolGeometry(const char* name, IntList input, size_t spatial_dims)
+    : spatial_dims_(spatial_dims) {
   if (input.size() != spatial_dims + 1 && input.size() != spatial_dims + 2) {
-    throw ValueError("self must be ", spatial_dims + 1, "-d or ", spatial_dims + 2,
+    throw ValueError(name, " must be ", spatial_dims + 1, "-d or ", spatial_dims + 2,
                      "-d, but has sizes ", input);
   }
   if (checked_numel(input.last(spatial_dims)) == 0) {
-    throw ValueError("self must have spatial sizes of at least 1, but has sizes ", input);
+    throw ValueError(name, " must have spatial sizes of at least 1, but has sizes ", input);
   }
   output_sizes_ = input.drop_last(spatial_dims);
   for (size_t dim = 0; dim < spatial_dims; ++dim) {
@@ -29,10 +30,11 @@ PoolGeometry::PoolGeometry(IntList input, size_t spatial_dims) : spatial_dims_(s
   }
 }
 
-PoolGeometry::PoolGeometry(IntList input, size_t spatial_dims, const PoolSettings& settings)
-    : PoolGeometry(input, spatial_dims) {
+PoolGeometry::PoolGeometry(IntList input, size_t spatial_dims, const PoolSettings& settings,
+                           const char* name)
+    : PoolGeometry(name, input, spatial_dims) {
   if (output_sizes_.back() == 0) {
-    throw ValueError("self must have at least 1 channel, but has sizes ", input);
+    throw ValueError(name, " must have at least 1 channel, but has sizes ", input);
   }
   const Dims kernel = spatial_setting("kernel_size", settings.kernel_size, spatial_dims, 1);
   const Dims stride = settings.stride.empty()
@@ -55,14 +57,14 @@ PoolGeometry::PoolGeometry(IntList input, size_t spatial_dims, const PoolSetting
     axis.output = count_windows(axis, settings.ceil_mode);
     if (axis.output == 0) {
       throw ValueError("a window of kernel_size ", kernel, " with dilation ", dilation,
-                       " does not fit self ", input, " with padding ", padding);
+                       " does not fit ", name, " ", input, " with padding ", padding);
     }
     output_sizes_.push_back(axis.output);
   }
 }
 
 PoolGeometry PoolGeometry::adaptive(IntList input, size_t spatial_dims, IntList output_size) {
-  PoolGeometry geometry(input, spatial_dims);
+  PoolGeometry geometry("self", input, spatial_dims);
   geometry.adaptive_ = true;
   if (output_size.size() != spatial_dims) {
     throw ValueError("output_size must have ", spatial_dims, " values, but is ", output_size);
@@ -83,6 +85,12 @@ PoolGeometry::PoolGeometry(int64_t batch, int64_t channels, const WindowAxes& ax
     : spatial_dims_(kMaxSpatialDims),
       output_sizes_{batch, channels, axes[0].output, axes[1].output, axes[2].output},
       axes_(axes) {}
+
+Dims PoolGeometry::strides_like(const Tensor& model, IntList sizes) const {
+  if (!is_batched() || !has_channels_last_order(model)) return {};
+  checked_numel(sizes);
+  return dense_strides(sizes, MemoryFormat::ChannelsLast);
+}
 
 IndexRange PoolGeometry::reach(size_t axis_index, IndexRange windows) const {
   const WindowAxis& axis = axes_[axis_index];

@@ -23,8 +23,10 @@ struct WindowSpan {
 
 class OPSMITH_API PoolGeometry {
  public:
-  /// Windows of one size over the last `spatial_dims` of `input`. Throws if there are none.
-  PoolGeometry(IntList input, size_t spatial_dims, const PoolSettings& settings);
+  /// Windows of one size over the last `spatial_dims` of `input`. Throws if there are none, and
+  /// then calls the input `name`.
+  PoolGeometry(IntList input, size_t spatial_dims, const PoolSettings& settings,
+               const char* name = "self");
 
   /// As many windows as `output_size` asks for, which cover the input evenly.
   static PoolGeometry adaptive(IntList input, size_t spatial_dims, IntList output_size);
@@ -37,6 +39,9 @@ class OPSMITH_API PoolGeometry {
   bool is_adaptive() const { return adaptive_; }
   const Dims& output_sizes() const { return output_sizes_; }
 
+  /// Strides for a tensor of `sizes`: channels-last if `model` is, and otherwise empty.
+  Dims strides_like(const Tensor& model, IntList sizes) const;
+
   /// If the windows are adaptive, `kernel` and `stride` are upper bounds.
   const WindowAxes& axes() const { return axes_; }
 
@@ -47,15 +52,16 @@ class OPSMITH_API PoolGeometry {
       return {range.begin, range.size(), 0, range.size()};
     }
     const IndexRange taps = axis.taps_inside(window);
+    const int64_t room = axis.input + axis.padding - axis.index(window, 0);
     return {axis.index(window, taps.begin), taps.size(), taps.begin,
-            std::min(axis.kernel, axis.input + axis.padding - axis.index(window, 0))};
+            std::min(axis.kernel, axis.dilation == 1 ? room : (room - 1) / axis.dilation + 1)};
   }
 
   /// The part of the input that holds these windows, of which there is at least one.
   IndexRange reach(size_t axis_index, IndexRange windows) const;
 
  private:
-  PoolGeometry(IntList input, size_t spatial_dims);
+  PoolGeometry(const char* name, IntList input, size_t spatial_dims);
 
   WindowAxis& spatial_axis(size_t dim) { return axes_[kMaxSpatialDims - spatial_dims_ + dim]; }
 

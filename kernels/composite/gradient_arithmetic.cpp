@@ -5,6 +5,13 @@
 #include <opsmith/ops.h>
 
 namespace opsmith::detail::arithmetic {
+namespace {
+
+std::optional<int64_t> divisor_of(Reduction reduction) {
+  return reduction == Reduction::Sum ? std::optional<int64_t>(1) : std::nullopt;
+}
+
+}  // namespace
 
 Tensor filled(IntList sizes, Scalar value, DType dtype, Device device) {
   return full(sizes, value, dtype, device);
@@ -69,6 +76,26 @@ Tensor partials(Reduction reduction, const Tensor& elements, IntList dims) {
   const Tensor is_zero = elements == 0;
   const Tensor factors = where(is_zero, 1, elements);
   return where(count(is_zero) == is_zero, total(reduction, factors, dims) / factors, 0);
+}
+
+Tensor total(Reduction reduction, const Tensor& elements, const WindowArguments& window) {
+  const auto& [dims, kernel_size, stride, padding, dilation, ceil_mode, counts_padding] = window;
+  if (reduction == Reduction::Max) {
+    return _max_pool(elements, dims, kernel_size, stride, padding, dilation, ceil_mode);
+  }
+  return _avg_pool(elements, dims, kernel_size, stride, padding, dilation, ceil_mode,
+                   counts_padding, divisor_of(reduction));
+}
+
+Tensor share_out(Reduction reduction, const Tensor& gradient, const Tensor& elements, IntList sizes,
+                 const WindowArguments& window) {
+  const auto& [dims, kernel_size, stride, padding, dilation, ceil_mode, counts_padding] = window;
+  if (reduction == Reduction::Max) {
+    return _max_pool_backward(gradient.to(elements.dtype()), elements, dims, kernel_size, stride,
+                              padding, dilation, ceil_mode);
+  }
+  return _avg_pool_backward(gradient, sizes, dims, kernel_size, stride, padding, dilation,
+                            ceil_mode, counts_padding, divisor_of(reduction));
 }
 
 }  // namespace opsmith::detail::arithmetic

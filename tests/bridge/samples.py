@@ -57,6 +57,12 @@ SAMPLES = {
         lambda x: x.square().mean(-2, keepdim=True).sqrt(),
         lambda x: (x, [-2], True),
     ),
+    "window": Sample(
+        "peak",
+        [(2, 3, "n")],
+        lambda x: F.max_pool1d(x * x, 2, 2, 1, ceil_mode=True),
+        lambda x: (x, [2], [2], [1], True),
+    ),
     "composite": Sample(
         "mlp", [("n", 4), (6, 4), (5, 6)], lambda x, a, b: F.linear(F.gelu(F.linear(x, a)), b)
     ),

@@ -105,6 +105,26 @@ FORMULAS = [
     (entry("f(Tensor x, float §dim) -> Tensor", reduce="sum(x)"), "'dim' must be", "int[1]?"),
 ]
 
+POOL = "f(Tensor x, int[2] kernel_size{}) -> Tensor"
+
+
+def window(formula, more="", **keys):
+    return entry(POOL.format(more), window=formula, **keys)
+
+
+WINDOWS = [
+    (entry(window="§sum(x)"), "needs 'int[N] kernel_size'", "how many dimensions"),
+    (entry("f(Tensor x, int[] §kernel_size) -> Tensor", window="sum(x)"), "N is 1, 2 or 3", ""),
+    (window("sum(x)", ", int[3] §stride"), "'stride' must be int[2], but is int[3]", "type"),
+    (window("sum(x)", ", int §ceil_mode"), "'ceil_mode' must be bool, but is int", "type"),
+    (window("sum(x)", ", int[2] §strides"), "'strides' would be ignored", "name it 'stride'"),
+    (window("§x * 2"), "reduces nothing", "call sum, mean, amax, amin"),
+    (window("§x - mean(x)"), "'x' is used outside a reduction", "composite"),
+    (window("§prod(x)"), "a window has no 'prod'", "exp(sum(log(x)))"),
+    (window("§sum(amin(x))"), "inside another", "composite"),
+    (window("sum(x)", grad="{x: §grad}"), "can only be set to 'none'", "pointwise op"),
+]
+
 COMPOSITES = [
     (entry(composite="§lineer(x, x)"), "unknown op 'lineer'", "did you mean 'linear'?"),
     (entry(composite="§mm(x)"), "no overload of 'mm' takes (Tensor)", "'mat2' is missing"),
@@ -176,7 +196,7 @@ def assert_only_mistake(load, marked, message, hint):
 
 @pytest.mark.parametrize(
     ("entries", "message", "hint"),
-    SIGNATURES + KEYS + FORMULAS + COMPOSITES + GRADIENTS,
+    SIGNATURES + KEYS + FORMULAS + WINDOWS + COMPOSITES + GRADIENTS,
     ids=lambda v: v[-40:],
 )
 def test_a_wrong_entry_is_reported_at_its_place(load, schema, entries, message, hint):

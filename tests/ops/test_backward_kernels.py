@@ -116,6 +116,13 @@ def test_pooling(check, name, settings, layout, dtype):
     check(name, layout(randn(2, 37, 9, 10, dtype=dtype)), *settings)
 
 
+@each_dtype
+@each_layout
+@pytest.mark.parametrize("name", ["max_pool3d", "avg_pool3d"])
+def test_pooling_of_volumes(check, name, layout, dtype):
+    check(name, layout(randn(2, 19, 5, 6, 7, dtype=dtype)), [3, 2, 3], [2, 1, 3], [1, 0, 1])
+
+
 def test_a_maximum_goes_to_the_first_of_equals_and_to_the_last_nan(check):
     rows = [[1, 1, 0], [-math.inf] * 3, [math.nan, 2, math.nan], [0, math.nan, 2]]
     check("max_pool1d", torch.tensor([rows]), [3])

@@ -27,11 +27,11 @@ def check(op, x, *arguments):
     assert_equal(getattr(opsmith, op)(x, *arguments), want)
 
 
-@pytest.mark.parametrize("dims", [1, 2])
+@pytest.mark.parametrize("dims", [1, 2, 3])
 @pytest.mark.parametrize("kind", ["max", "avg"])
 def test_random_settings_match_float64(kind, dims):
     choose = random.Random(dims).choice
-    for _ in range(200):
+    for _ in range(200 if dims < 3 else 80):
         kernel = [choose([1, 2, 3, 4]) for _ in range(dims)]
         stride = [choose([1, 2, 3, 5]) for _ in range(dims)]
         padding = [choose(range(size // 2 + 1)) for size in kernel]
@@ -56,6 +56,41 @@ def test_sizes_past_the_edges_of_tiles(sizes, layout, dtype):
     check("max_pool2d", x, [3, 3], [2, 2], [1, 1])
     check("avg_pool2d", x, [3, 3], [1, 1], [1, 1])
     check("avg_pool2d", x, [4, 4], [3, 3], [2, 2], True, False)
+
+
+@pytest.mark.parametrize("layout", [torch.clone, channels_last])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+def test_large_windows_of_volumes(dtype, layout):
+    x = layout(integers(1, 3, 9, 12, 13, dtype=dtype))
+    check("avg_pool3d", x, [7, 8, 9], [2, 3, 2], [3, 1, 0], True, False)
+    check("max_pool3d", x, [5, 8, 9], [2, 3, 2], [2, 1, 0], [2, 1, 1], True)
+
+
+@pytest.mark.parametrize("layout", [torch.clone, channels_last, with_gaps, lambda t: t[0]])
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.uint8, torch.int64], ids=str)
+@pytest.mark.parametrize("channels", [1, 19, 40])
+def test_indices_are_those_of_the_first_maximum_or_the_last_nan(channels, dtype, layout):
+    x = integers(2, channels, 9, 11) // 30 + 4
+    if dtype.is_floating_point:
+        x = x.masked_fill(x == 0, math.nan).masked_fill(x == 1, -math.inf)
+        x[..., :4, :4] = -math.inf
+    x = layout(x.to(dtype) + (2**62 if dtype == torch.int64 else 0))
+    settings = ([3, 2], [2, 1], [1, 1], [1, 2], True)
+    expected = torch.ops.aten.max_pool2d_with_indices(x.contiguous(), *settings)
+    for got, want in zip(opsmith.max_pool2d_with_indices(x, *settings), expected, strict=True):
+        assert_equal(got, want)
+
+
+@pytest.mark.parametrize("order", [1.0, 2.0, 3.0])
+def test_a_power_sum_of_zero_has_a_finite_gradient(order):
+    x = opsmith.zeros([1, 2, 2]).requires_grad_()
+    opsmith.lp_pool2d(x, order, 2).sum().backward()
+    assert x.grad.tolist() == [[[float(order == 1)] * 2] * 2]
+
+
+def test_float16_powers_may_pass_the_largest_float16():
+    x = torch.full((1, 2, 2), 20000, dtype=torch.float16)
+    assert opsmith.lp_pool2d(x, 2.0, 2).item() == 40000
 
 
 @pytest.mark.parametrize("layout", [torch.clone, channels_last])
@@ -104,6 +139,8 @@ def test_a_window_that_meets_only_padding_has_the_lowest_maximum():
     assert opsmith.max_pool1d(torch.ones(1, 1), 2, 1, 1, 2).tolist() == [[-math.inf]]
     x = torch.ones(1, 1, dtype=torch.int8)
     assert opsmith.max_pool1d(x, 2, 1, 1, 2).tolist() == [[-128]]
+    values, indices = opsmith.max_pool2d_with_indices(x[None], 2, 1, 1, 2)
+    assert (values.item(), indices.item()) == (-128, -1)
 
 
 def test_the_overhang_of_ceil_mode_is_not_padding():
@@ -151,7 +188,9 @@ def test_layout_and_thread_count_do_not_change_the_bits():
         ("max_pool1d", (1, 5), (3, 1, 2), "padding must be at most half of kernel_size [3]"),
         ("max_pool1d", (1, 5), (3, 1, 0, 3), "with dilation [3] does not fit self [1, 5]"),
         ("avg_pool1d", (1, 5), (2**40,), "kernel_size must be below 2^31"),
-        ("avg_pool2d", (1, 5, 5), (2, 2, 0, False, True, 0), "divisor_override must not be 0"),
+        ("avg_pool2d", (1, 5, 5), (2, 2, 0, False, True, 0), "divisor_override != 0"),
+        ("lp_pool2d", (1, 5, 5), (0.0, 2), "norm_type != 0"),
+        ("max_pool3d", (1, 5, 5), (2,), "self must be 4-d or 5-d"),
         ("adaptive_avg_pool2d", (5, 5), (1,), "self must be 3-d or 4-d"),
         ("adaptive_avg_pool2d", (1, 5, 5), (-1,), "output_size must be at least 0"),
         ("adaptive_avg_pool2d", (1, 5, 5), ([1, 1, 1],), "output_size must have 2 values"),

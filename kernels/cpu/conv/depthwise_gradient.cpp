@@ -1,7 +1,7 @@
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels/cpu/conv/filter_gradient.h>
 #include <opsmith/kernels/cpu/copy/tiling.h>
-#include <opsmith/kernels/cpu/pool/backward_loops.h>
+#include <opsmith/kernels/cpu/pool/pixel_loops.h>
 #include <opsmith/kernels/cpu/pool/pixels.h>
 #include <opsmith/kernels/cpu/support/packed_operands.h>
 
@@ -32,7 +32,7 @@ void correlate_depthwise(const ForwardConv& conv) {
           loops.correlate(sums.data(),
                           {of_grad.read(grads.from(image, first), grads.count(), channels),
                            of_input.read(inputs.from(image, first), inputs.count(), channels),
-                           channels, conv.axes[1], conv.axes[2]});
+                           channels, conv.axes});
           std::ranges::transform(totals, sums, totals.begin(), std::plus());
         }
         convert(filters.at(0, first), {totals.data(), DType::Float64, 1, channels}, channels, taps);

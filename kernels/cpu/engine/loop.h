@@ -65,6 +65,7 @@ struct Loops {
   Loop int32 = nullptr;
   Loop int64 = nullptr;
   /// What a reduction does with its totals, which are the inputs. Null if the total is the result.
+  Loop finish_float32 = nullptr;  // only for windows
   Loop finish_float64 = nullptr;
   Loop finish_int64 = nullptr;
   /// Whether the formula on elements costs little beside its loads and stores.

@@ -2,23 +2,14 @@
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/cpu/copy/tiling.h>
-#include <opsmith/kernels/cpu/pool/backward_loops.h>
+#include <opsmith/kernels/cpu/pool/pixel_loops.h>
 #include <opsmith/kernels/cpu/pool/pixels.h>
 #include <opsmith/kernels/cpu/support/packed_operands.h>
 
 #include <algorithm>
-#include <vector>
 
 namespace opsmith::cpu {
 namespace {
-
-std::vector<WindowSpan> spans_along(const PoolGeometry& geometry, size_t axis) {
-  std::vector<WindowSpan> spans(geometry.axes()[axis].output);
-  for (int64_t window = 0; window < std::ssize(spans); ++window) {
-    spans[window] = geometry.span(axis, window);
-  }
-  return spans;
-}
 
 /// Without an `input`, the windows are means.
 void spread(const Tensor& out, const Tensor& grad, OptionalTensor input,
@@ -28,9 +19,7 @@ void spread(const Tensor& out, const Tensor& grad, OptionalTensor input,
   const Pixels results(volumes);
   const Pixels grads(as_volumes(grad, geometry.spatial_dims()));
   const Pixels inputs(input ? as_volumes(*input, geometry.spatial_dims()) : volumes);
-  const std::vector<WindowSpan> rows = spans_along(geometry, 1);
-  const std::vector<WindowSpan> columns = spans_along(geometry, 2);
-  const TileSpans spans{rows.data(), columns.data()};
+  const WindowSpans spans(geometry);
   const int64_t tiles = divide_up(volumes.size(1), kTileChannels);
 
   visit_computed(out.dtype(), [&]<class T>(std::type_identity<T>) {
@@ -46,11 +35,11 @@ void spread(const Tensor& out, const Tensor& grad, OptionalTensor input,
         const WindowTile<T> tile{
             of_grad.read(grads.from(image, first), grads.count(), channels),
             input ? of_input.read(inputs.from(image, first), inputs.count(), channels) : nullptr,
-            channels, geometry.axes()[1], geometry.axes()[2]};
+            channels, geometry.axes()};
         of_result.write(results.to(image, first), results.count(), channels, [&](T* to) {
           std::fill_n(to, results.count() * channels, T{0});
-          if (input) return loops.spread_maxima(to, tile, spans);
-          loops.spread_means(to, tile, spans, divisor, counts_padding);
+          if (input) return loops.spread_maxima(to, tile, spans.lists());
+          loops.spread_means(to, tile, spans.lists(), divisor, counts_padding);
         });
       }
     };
@@ -69,10 +58,11 @@ void max_pool_backward(const Tensor& out, const Tensor& grad, const Tensor& self
 }
 
 void avg_pool_backward(const Tensor& out, const Tensor& grad, IntList size, int64_t spatial_dims,
-                       IntList kernel_size, IntList stride, IntList padding, bool ceil_mode,
-                       bool count_include_pad, std::optional<int64_t> divisor_override) {
+                       IntList kernel_size, IntList stride, IntList padding, IntList dilation,
+                       bool ceil_mode, bool count_include_pad,
+                       std::optional<int64_t> divisor_override) {
   spread(out, grad, {},
-         PoolGeometry(size, spatial_dims, {kernel_size, stride, padding, {1}, ceil_mode}),
+         PoolGeometry(size, spatial_dims, {kernel_size, stride, padding, dilation, ceil_mode}),
          divisor_override.value_or(0), count_include_pad);
 }
 

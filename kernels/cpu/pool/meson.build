@@ -1,7 +1,9 @@
 kernel_sources += files(
   'backward.cpp',
-  'backward_loops.cpp',
   'boxes.cpp',
+  'formula.cpp',
+  'indices.cpp',
+  'pixel_loops.cpp',
   'pooling.cpp',
   'tile_folder.cpp',
   'window_loops.cpp',

@@ -1,4 +1,4 @@
-// A batch of images as matrices with a row for each pixel and a column for each channel.
+// A batch of images or volumes as matrices with a row for each pixel and a column for each channel.
 #pragma once
 
 #include <opsmith/kernels/common/window_geometry.h>
@@ -8,12 +8,12 @@ namespace opsmith::cpu {
 
 class Pixels {
  public:
-  /// `volumes` are not empty, and have a depth of 1. They are copied if their rows have gaps.
+  /// `volumes` are not empty. They are copied if their rows have gaps.
   explicit Pixels(const Tensor& volumes)
       : volumes_(has_even_pixels(volumes) ? volumes
                                           : packed_in(MemoryFormat::Contiguous, volumes)) {}
 
-  int64_t count() const { return volumes_.size(3) * volumes_.size(4); }
+  int64_t count() const { return checked_numel(volumes_.sizes().last(kMaxSpatialDims)); }
 
   Source from(int64_t image, int64_t channel) const { return at(volumes_.data(), image, channel); }
 
@@ -23,15 +23,21 @@ class Pixels {
   }
 
  private:
+  /// That of the innermost dimension with several pixels.
+  static int64_t pixel_stride(const Tensor& volumes) {
+    return volumes.stride(volumes.size(4) > 1 ? 4 : volumes.size(3) > 1 ? 3 : 2);
+  }
+
   static bool has_even_pixels(const Tensor& volumes) {
-    return volumes.size(3) == 1 || volumes.size(4) == 1 ||
-           volumes.stride(3) == volumes.size(4) * volumes.stride(4);
+    const auto follows = [&](int64_t dim, int64_t pixels) {
+      return volumes.size(dim) == 1 || volumes.stride(dim) == pixels * pixel_stride(volumes);
+    };
+    return follows(3, volumes.size(4)) && follows(2, volumes.size(3) * volumes.size(4));
   }
 
   template <class Void>
   Strided<Void> at(Void* data, int64_t image, int64_t channel) const {
-    const Strided<Void> first{data, volumes_.dtype(), volumes_.stride(1),
-                              volumes_.stride(volumes_.size(4) == 1 ? 3 : 4)};
+    const Strided<Void> first{data, volumes_.dtype(), volumes_.stride(1), pixel_stride(volumes_)};
     return first.advanced(image * volumes_.stride(0)).at(0, channel);
   }
 

@@ -2,8 +2,6 @@
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/cpu/pool/windows.h>
 
-#include <limits>
-
 namespace opsmith::cpu {
 namespace {
 
@@ -12,35 +10,31 @@ void pool(const Tensor& out, const Tensor& self, const PoolGeometry& geometry, c
   fold_windows(as_volumes(out, spatial_dims), as_volumes(self, spatial_dims), geometry, op);
 }
 
-Scalar lowest_value(DType dtype) {
-  if (is_floating(dtype)) return -std::numeric_limits<double>::infinity();
-  return dtype == DType::UInt8 ? 0 : INT64_MIN >> (64 - 8 * element_size(dtype));
-}
-
 }  // namespace
 
-void max_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self, IntList kernel_size,
+void max_pool(const Tensor& out, const Tensor& self, int64_t spatial_dims, IntList kernel_size,
               IntList stride, IntList padding, IntList dilation, bool ceil_mode) {
   const PoolGeometry geometry(self.sizes(), spatial_dims,
                               {kernel_size, stride, padding, dilation, ceil_mode});
   pool(out, self, geometry, {.fold = Fold::Maximum, .neutral = lowest_value(self.dtype())});
 }
 
-void avg_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self, IntList kernel_size,
-              IntList stride, IntList padding, bool ceil_mode, bool count_include_pad,
-              std::optional<int64_t> divisor_override) {
+void avg_pool(const Tensor& out, const Tensor& self, int64_t spatial_dims, IntList kernel_size,
+              IntList stride, IntList padding, IntList dilation, bool ceil_mode,
+              bool count_include_pad, std::optional<int64_t> divisor_override) {
   const PoolGeometry geometry(self.sizes(), spatial_dims,
-                              {kernel_size, stride, padding, {1}, ceil_mode});
+                              {kernel_size, stride, padding, dilation, ceil_mode});
   pool(out, self, geometry,
        {.fold = Fold::Mean,
         .divisor = divisor_override.value_or(0),
         .counts_padding = count_include_pad});
 }
 
-void avg_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self, IntList kernel_size,
-              IntList stride, IntList padding, bool ceil_mode, bool count_include_pad) {
-  avg_pool(out, spatial_dims, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
-           std::nullopt);
+void avg_pool(const Tensor& out, const Tensor& self, int64_t spatial_dims, IntList kernel_size,
+              IntList stride, IntList padding, IntList dilation, bool ceil_mode,
+              bool count_include_pad) {
+  avg_pool(out, self, spatial_dims, kernel_size, stride, padding, dilation, ceil_mode,
+           count_include_pad, std::nullopt);
 }
 
 void adaptive_avg_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self,

@@ -63,7 +63,7 @@ void TileFolder::take_input(const BoxView<const void>& input) {
   }
 
   input_ = input;
-  if (plan_.buffers_input()) {
+  if (!plan_.can_read(input.dtype, input.strides[0])) {
     const auto copy = buffer_.hold(input.box, plan_.loops().element_dtype, Lanes::Channels);
     copy_box(copy, input);
     input_ = copy;

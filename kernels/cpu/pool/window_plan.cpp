@@ -54,23 +54,19 @@ int64_t window_size(const PoolGeometry& geometry) {
   return size;
 }
 
-WindowPlan::WindowPlan(const Tensor& out, const Tensor& input, const PoolGeometry& geometry,
-                       const WindowOp& op)
+WindowPlan::WindowPlan(const Tensor& out, const Tensor& input, DType dtype,
+                       const PoolGeometry& geometry, const WindowOp& op)
     : geometry_(geometry),
       op_(op),
-      loops_(window_loops(op.fold, input.dtype(), window_dtype(op.fold, input.dtype(), geometry))),
+      loops_(window_loops(op.fold, dtype, window_dtype(op.fold, dtype, geometry))),
       sizes_{out.size(1), out.size(2), out.size(3), out.size(4)},
       lanes_(choose_lanes(input)),
       stack_shape_(choose_stack_shape()),
       tiles_(out.size(0)) {
   const bool along_channels = lanes_ == Lanes::Channels;
-  const auto is_reachable = [&](const Tensor& tensor) {
-    return tensor.dtype() == loops_.element_dtype && tensor.stride(along_channels ? 1 : 4) == 1;
-  };
-  buffers_input_ = !along_channels || !is_reachable(input) || channels() < loops_.vector_lanes;
-  buffers_out_ = !is_reachable(out);
+  buffers_out_ = out.dtype() != loops_.element_dtype || out.stride(along_channels ? 1 : 4) != 1;
 
-  tile_sizes_ = along_channels ? choose_tile_along_channels() : choose_tile_along_columns();
+  tile_sizes_ = along_channels ? choose_tile_along_channels(input) : choose_tile_along_columns();
   tile_order_ = input.stride(1) == 1 ? BoxSizes{0, 3, 2, 1} : BoxSizes{3, 2, 1, 0};
   for (size_t dim = 0; dim < sizes_.size(); ++dim) {
     // Too few channels for a vector join the tile before them.
@@ -120,10 +116,12 @@ int64_t WindowPlan::choose_rows(int64_t fitting) const {
   return evened(fitting, height.output, kStackRows * stack_spacing());
 }
 
-BoxSizes WindowPlan::choose_tile_along_channels() const {
+BoxSizes WindowPlan::choose_tile_along_channels(const Tensor& input) const {
   const auto& [depth, height, width] = geometry_.axes();
   int64_t most = std::min(kMostChannels, kChannelTileElements / window_size(geometry_));
-  if (buffers_input_ || buffers_out_) most = std::min(most, kMostTransposedChannels);
+  if (buffers_out_ || !can_read(input.dtype(), input.stride(1))) {
+    most = std::min(most, kMostTransposedChannels);
+  }
   const int64_t tile_channels = evened(most, channels(), loops_.vector_lanes);
 
   const int64_t windows =

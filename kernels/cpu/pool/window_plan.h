@@ -16,7 +16,8 @@ class WindowPlan {
     Box inputs;  // all that their windows reach
   };
 
-  WindowPlan(const Tensor& out, const Tensor& input, const PoolGeometry& geometry,
+  /// `dtype` is that of the values that are folded, which may be computed from `input`.
+  WindowPlan(const Tensor& out, const Tensor& input, DType dtype, const PoolGeometry& geometry,
              const WindowOp& op);
 
   const PoolGeometry& geometry() const { return geometry_; }
@@ -33,8 +34,13 @@ class WindowPlan {
     return stack_shape_ && kStackShapes[*stack_shape_].taps > 1 ? geometry_.axes()[1].dilation : 1;
   }
 
-  /// Whether the loops cannot reach this tensor where it is.
-  bool buffers_input() const { return buffers_input_; }
+  /// Whether loops along the channels can read elements of this dtype and stride where they are.
+  bool can_read(DType dtype, int64_t channel_stride) const {
+    return dtype == loops_.element_dtype && channel_stride == 1 &&
+           channels() >= loops_.vector_lanes;
+  }
+
+  /// Whether the loops cannot write the result where it is.
   bool buffers_out() const { return buffers_out_; }
 
   int64_t tiles() const { return tiles_; }
@@ -46,7 +52,7 @@ class WindowPlan {
  private:
   Lanes choose_lanes(const Tensor& input) const;
   std::optional<size_t> choose_stack_shape() const;
-  BoxSizes choose_tile_along_channels() const;
+  BoxSizes choose_tile_along_channels(const Tensor& input) const;
   BoxSizes choose_tile_along_columns() const;
 
   /// The rows of a tile, given how many would fit.
@@ -58,7 +64,6 @@ class WindowPlan {
   BoxSizes sizes_;
   Lanes lanes_;
   std::optional<size_t> stack_shape_;
-  bool buffers_input_;
   bool buffers_out_;
 
   BoxSizes tile_sizes_;

@@ -1,6 +1,7 @@
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels/cpu/pool/tile_folder.h>
 
+#include <limits>
 #include <utility>
 
 namespace opsmith::cpu {
@@ -18,6 +19,11 @@ BoxView<const void> residual_of(const WindowOp& op, int64_t image, const Box& bo
 
 }  // namespace
 
+Scalar lowest_value(DType dtype) {
+  if (is_floating(dtype)) return -std::numeric_limits<double>::infinity();
+  return dtype == DType::UInt8 ? 0 : INT64_MIN >> (64 - 8 * element_size(dtype));
+}
+
 DType window_dtype(Fold fold, DType dtype, const PoolGeometry& geometry) {
   if (!is_floating(dtype)) return DType::Int64;
   const int64_t longest = fold == Fold::Mean ? kLongestFloat32Mean : kLongestFloat32WeightedSum;
@@ -27,7 +33,7 @@ DType window_dtype(Fold fold, DType dtype, const PoolGeometry& geometry) {
 
 void fold_windows(const Tensor& out, const Tensor& input, const PoolGeometry& geometry,
                   const WindowOp& op) {
-  const WindowPlan plan(out, input, geometry, op);
+  const WindowPlan plan(out, input, input.dtype(), geometry, op);
   const bool has_epilogue = op.residual || op.activation != Activation::None;
   const DType epilogue_dtype = promote_types(out.dtype(), DType::Float32);
   void* const out_data = out.mutable_data();

@@ -34,6 +34,9 @@ struct WindowOp {
 /// The most lanes that a vector of totals has on any target.
 inline constexpr int64_t kWidestVector = 16;
 
+/// The neutral value of a Maximum.
+Scalar lowest_value(DType dtype);
+
 /// What is computed in: int64, float32 or float64. Long sums of any float take float64.
 DType window_dtype(Fold fold, DType dtype, const PoolGeometry& geometry);
 

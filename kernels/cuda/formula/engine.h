@@ -118,6 +118,10 @@ struct ReductionKernels {
 OPSMITH_API void run_pointwise(const FormulaCall& call, const PointwiseKernels& kernels);
 OPSMITH_API void run_reduction(const FormulaCall& call, const ReductionKernels& kernels);
 
+/// The kernels are null for a formula that folds its one input as it is, or gives its one total.
+OPSMITH_API void run_windows(const FormulaCall& call, const PointwiseKernels* of_elements,
+                             const PointwiseKernels* of_totals);
+
 /// For a formula such as `sum(self)`, whose one total takes its one input and is the result.
 OPSMITH_API void run_plain_reduction(const FormulaCall& call);
 ReductionKernels plain_reduction_kernels(Reduction reduction, DType compute);

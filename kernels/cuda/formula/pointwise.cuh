@@ -82,4 +82,12 @@ void pointwise(const FormulaCall& call) {
   run_pointwise(call, for_compute_type<Types...>(call.compute, kKernels));
 }
 
+/// One of the two programs of a window formula.
+template <class Program>
+const PointwiseKernels* window_kernels(const FormulaCall& call) {
+  static constexpr PointwiseKernels kKernels[] = {pointwise_kernels<Program, float>(),
+                                                  pointwise_kernels<Program, double>()};
+  return &for_compute_type<float, double>(call.compute, kKernels);
+}
+
 }  // namespace opsmith::cuda::formula

@@ -1,5 +1,6 @@
-// The gradients of pooling. Each input element collects from the windows that hold it, so there are
-// no atomics. For a maximum, a first kernel finds which element each window chose.
+// The gradients of pooling, and the places of maxima. Each input element collects from the windows
+// that hold it, so there are no atomics. For a maximum, a first kernel finds what each window
+// chose.
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/cuda/pool/pooling.h>
@@ -53,12 +54,20 @@ struct Axis {
             end < output.divisor() ? end : output.divisor()};
   }
 
-  __device__ Index size_of(Index window, bool counts_padding) const {
-    const Range<Index> range = reach(window);
-    const Index margin = counts_padding ? padding : 0;
-    const Index limit = input.divisor() + margin;
-    return (range.end < limit ? range.end : limit) -
-           (range.begin > -margin ? range.begin : -margin);
+  /// The part of the reach that is at most `margin` outside the input, from a tap on.
+  __device__ Range<Index> inside(Index window, Index margin = 0) const {
+    Range<Index> range = reach(window);
+    if (range.begin < -margin) range.begin += ceil_div(-margin - range.begin, dilation) * dilation;
+    if (range.end > input.divisor() + margin) range.end = input.divisor() + margin;
+    return range;
+  }
+
+  /// How many taps a window's mean divides by, or 0 if none of them is `element`.
+  __device__ Index size_if_holds(Index window, Index element, bool counts_padding) const {
+    const Range<Index> range = inside(window, counts_padding ? padding : 0);
+    if (dilation == 1) return range.end - range.begin;
+    return (element - range.begin) % dilation == 0 ? ceil_div(range.end - range.begin, dilation)
+                                                   : 0;
   }
 
   Divider<Index> input;
@@ -70,60 +79,75 @@ struct Axis {
   bool is_adaptive;
 };
 
-/// Every tensor is packed as [planes, height, width, lanes], where the lanes are 1 or the channels.
+/// Every tensor is packed as [volumes, depth, height, width, lanes], where the lanes are 1 or the
+/// channels.
 template <class Index>
-struct Images {
-  Axis<Index> height;
-  Axis<Index> width;
-  Divider<Index> lanes;
-  DType dtype;
+struct Volumes {
+  /// That of the input, or that of the windows.
+  using Side = Divider<Index> Axis<Index>::*;
+
+  Volumes(const Tensor& model, const PoolGeometry& geometry)
+      : depth(geometry.axes()[0], geometry.is_adaptive()),
+        height(geometry.axes()[1], geometry.is_adaptive()),
+        width(geometry.axes()[2], geometry.is_adaptive()),
+        lanes(static_cast<Index>(model.is_contiguous() ? 1 : model.size(1))),
+        dtype(model.dtype()) {}
 
   struct Place {
-    Index plane;
+    Index volume;
+    Index z;
     Index y;
     Index x;
     Index lane;
   };
 
-  __device__ Place place_of(Index index, const Divider<Index>& rows,
-                            const Divider<Index>& columns) const {
+  template <Side kSide>
+  __device__ Place place_of(Index index) const {
     const auto [pixel, lane] = lanes.divide(index);
-    const auto [row, x] = columns.divide(pixel);
-    const auto [plane, y] = rows.divide(row);
-    return {plane, y, x, lane};
+    const auto [row, x] = (width.*kSide).divide(pixel);
+    const auto [plane, y] = (height.*kSide).divide(row);
+    const auto [volume, z] = (depth.*kSide).divide(plane);
+    return {volume, z, y, x, lane};
   }
 
-  __device__ Index index_of(const Place& at, const Divider<Index>& rows,
-                            const Divider<Index>& columns) const {
-    return ((at.plane * rows.divisor() + at.y) * columns.divisor() + at.x) * lanes.divisor() +
-           at.lane;
+  /// Its number within its volume.
+  template <Side kSide>
+  __device__ Index pixel_of(const Place& at) const {
+    return (at.z * (height.*kSide).divisor() + at.y) * (width.*kSide).divisor() + at.x;
   }
+
+  template <Side kSide>
+  __device__ Index index_of(Place at) const {
+    at.z += at.volume * (depth.*kSide).divisor();
+    return pixel_of<kSide>(at) * lanes.divisor() + at.lane;
+  }
+
+  Axis<Index> depth;
+  Axis<Index> height;
+  Axis<Index> width;
+  Divider<Index> lanes;
+  DType dtype;
 };
 
 template <class T, class Index>
-__global__ void __launch_bounds__(kThreads)
-    choose_kernel(Index* chosen, const void* input, Images<Index> images, int64_t count) {
-  const Axis<Index>& height = images.height;
-  const Axis<Index>& width = images.width;
+__global__ void __launch_bounds__(kThreads, 2)
+    choose_kernel(Index* chosen, const void* input, Volumes<Index> volumes, int64_t count) {
+  constexpr auto kInput = &Axis<Index>::input;
   for (int64_t window = thread_in_grid(); window < count; window += threads_in_grid()) {
-    auto at = images.place_of(static_cast<Index>(window), height.output, width.output);
-    const auto inside = [](const Axis<Index>& axis, Index own) {
-      Range<Index> range = axis.reach(own);
-      if (range.begin < 0) range.begin += ceil_div(-range.begin, axis.dilation) * axis.dilation;
-      if (range.end > axis.input.divisor()) range.end = axis.input.divisor();
-      return range;
-    };
-    const Range<Index> rows = inside(height, at.y);
-    const Range<Index> columns = inside(width, at.x);
+    auto at = volumes.template place_of<&Axis<Index>::output>(static_cast<Index>(window));
+    const Range<Index> planes = volumes.depth.inside(at.z);
+    const Range<Index> rows = volumes.height.inside(at.y);
+    const Range<Index> columns = volumes.width.inside(at.x);
     Index best = -1;
     T largest = 0;
-    for (at.y = rows.begin; at.y < rows.end; at.y += height.dilation) {
-      for (at.x = columns.begin; at.x < columns.end; at.x += width.dilation) {
-        const Index index = images.index_of(at, height.input, width.input);
-        const T value = load_float<T>(input, images.dtype, index);
-        if (best < 0 || value > largest || value != value) {
-          best = index;
-          largest = value;
+    for (at.z = planes.begin; at.z < planes.end; at.z += volumes.depth.dilation) {
+      for (at.y = rows.begin; at.y < rows.end; at.y += volumes.height.dilation) {
+        for (at.x = columns.begin; at.x < columns.end; at.x += volumes.width.dilation) {
+          const T value = load_as<T>(input, volumes.dtype, volumes.template index_of<kInput>(at));
+          if (best < 0 || value > largest || value != value) {
+            best = volumes.template pixel_of<kInput>(at);
+            largest = value;
+          }
         }
       }
     }
@@ -134,29 +158,37 @@ __global__ void __launch_bounds__(kThreads)
 /// Without `chosen`, the windows are means.
 template <class T, class Index>
 __global__ void __launch_bounds__(kThreads, 2)
-    collect_kernel(void* out, const void* grad, const Index* chosen, Images<Index> images,
+    collect_kernel(void* out, const void* grad, const Index* chosen, Volumes<Index> volumes,
                    PoolOp op, int64_t count) {
-  const Axis<Index>& height = images.height;
-  const Axis<Index>& width = images.width;
+  constexpr auto kInput = &Axis<Index>::input;
   for (int64_t element = thread_in_grid(); element < count; element += threads_in_grid()) {
-    auto at = images.place_of(static_cast<Index>(element), height.input, width.input);
-    const Range<Index> rows = height.windows_over(at.y);
-    const Range<Index> columns = width.windows_over(at.x);
+    const auto own = volumes.template place_of<kInput>(static_cast<Index>(element));
+    const Index pixel = volumes.template pixel_of<kInput>(own);
+    const Range<Index> planes = volumes.depth.windows_over(own.z);
+    const Range<Index> rows = volumes.height.windows_over(own.y);
+    const Range<Index> columns = volumes.width.windows_over(own.x);
+    const auto size = [&](const Axis<Index>& axis, Index window, Index place) {
+      return static_cast<T>(axis.size_if_holds(window, place, op.counts_padding));
+    };
     T total = 0;
-    for (at.y = rows.begin; at.y < rows.end; ++at.y) {
-      for (at.x = columns.begin; at.x < columns.end; ++at.x) {
-        const Index window = images.index_of(at, height.output, width.output);
-        if (chosen == nullptr) {
-          const T size = static_cast<T>(height.size_of(at.y, op.counts_padding)) *
-                         static_cast<T>(width.size_of(at.x, op.counts_padding));
-          total += load_float<T>(grad, images.dtype, window) /
-                   (op.divisor != 0 ? static_cast<T>(op.divisor) : size);
-        } else if (chosen[window] == element) {
-          total += load_float<T>(grad, images.dtype, window);
+    auto at = own;
+    for (at.z = planes.begin; at.z < planes.end; ++at.z) {
+      for (at.y = rows.begin; at.y < rows.end; ++at.y) {
+        for (at.x = columns.begin; at.x < columns.end; ++at.x) {
+          const Index window = volumes.template index_of<&Axis<Index>::output>(at);
+          if (chosen == nullptr) {
+            const T taps = size(volumes.depth, at.z, own.z) * size(volumes.height, at.y, own.y) *
+                           size(volumes.width, at.x, own.x);
+            if (taps == 0) continue;
+            total += load_float<T>(grad, volumes.dtype, window) /
+                     (op.divisor != 0 ? static_cast<T>(op.divisor) : taps);
+          } else if (chosen[window] == pixel) {
+            total += load_float<T>(grad, volumes.dtype, window);
+          }
         }
       }
     }
-    store_float(out, images.dtype, element, total);
+    store_float(out, volumes.dtype, element, total);
   }
 }
 
@@ -172,19 +204,15 @@ bool fits_in_32_bits(const Tensor& out, const Tensor& grad, const PoolGeometry& 
 template <class T, class Index>
 void launch_kernels(const Tensor& out, const Tensor& grad, OptionalTensor input,
                     const PoolGeometry& geometry, PoolOp op) {
-  const Images<Index> images{
-      {geometry.axes()[1], geometry.is_adaptive()},
-      {geometry.axes()[2], geometry.is_adaptive()},
-      Divider<Index>(static_cast<Index>(out.is_contiguous() ? 1 : out.size(1))),
-      out.dtype()};
+  const Volumes<Index> volumes(out, geometry);
   Tensor chosen;
   if (input) {
     chosen = allocate({grad.numel()}, dtype_of<Index>, out.device());
     launch(choose_kernel<T, Index>, {blocks_for(grad.numel(), kThreads), kThreads},
-           chosen.mutable_data<Index>(), input->data(), images, grad.numel());
+           chosen.mutable_data<Index>(), input->data(), volumes, grad.numel());
   }
   launch(collect_kernel<T, Index>, {blocks_for(out.numel(), kThreads), kThreads},
-         out.mutable_data(), grad.data(), input ? chosen.data<Index>() : nullptr, images, op,
+         out.mutable_data(), grad.data(), input ? chosen.data<Index>() : nullptr, volumes, op,
          out.numel());
 }
 
@@ -203,6 +231,22 @@ void spread(const Tensor& out, const Tensor& grad, OptionalTensor input,
 
 }  // namespace
 
+void max_pool_with_indices(const Tensor& values, const Tensor& indices, const Tensor& self,
+                           int64_t spatial_dims, IntList kernel_size, IntList stride,
+                           IntList padding, IntList dilation, bool ceil_mode) {
+  const PoolGeometry geometry(self.sizes(), spatial_dims,
+                              {kernel_size, stride, padding, dilation, ceil_mode});
+  pool(values, self, geometry, {Fold::Maximum});
+  const Tensor input = packed_like(values, self);
+  auto kernel = choose_kernel<int64_t, int64_t>;
+  if (is_floating(self.dtype())) {
+    kernel = self.dtype() == DType::Float64 ? choose_kernel<double, int64_t>
+                                            : choose_kernel<float, int64_t>;
+  }
+  launch(kernel, {blocks_for(indices.numel(), kThreads), kThreads}, indices.mutable_data<int64_t>(),
+         input.data(), Volumes<int64_t>(values, geometry), indices.numel());
+}
+
 void max_pool_backward(const Tensor& out, const Tensor& grad, const Tensor& self,
                        int64_t spatial_dims, IntList kernel_size, IntList stride, IntList padding,
                        IntList dilation, bool ceil_mode) {
@@ -212,9 +256,11 @@ void max_pool_backward(const Tensor& out, const Tensor& grad, const Tensor& self
 }
 
 void avg_pool_backward(const Tensor& out, const Tensor& grad, IntList size, int64_t spatial_dims,
-                       IntList kernel_size, IntList stride, IntList padding, bool ceil_mode,
-                       bool count_include_pad, std::optional<int64_t> divisor_override) {
-  const PoolGeometry geometry(size, spatial_dims, {kernel_size, stride, padding, {1}, ceil_mode});
+                       IntList kernel_size, IntList stride, IntList padding, IntList dilation,
+                       bool ceil_mode, bool count_include_pad,
+                       std::optional<int64_t> divisor_override) {
+  const PoolGeometry geometry(size, spatial_dims,
+                              {kernel_size, stride, padding, dilation, ceil_mode});
   spread(out, grad, {}, geometry, {Fold::Mean, divisor_override.value_or(0), count_include_pad});
 }
 

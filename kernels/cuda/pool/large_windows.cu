@@ -18,7 +18,7 @@ using Total =
     std::conditional_t<std::integral<T>, int64_t,
                        std::conditional_t<std::same_as<Folder, Mean>, double, Compute<T>>>;
 
-/// Folds every `step`-th tap of the window from tap `first` on, counting row by row.
+/// Folds every `step`-th tap of one plane of the window from tap `first` on, counting row by row.
 template <class T, class Folder>
 __device__ Total<T, Folder> fold_taps(const T* input, const Windows<int64_t>& windows,
                                       const Window<int64_t>& window, int64_t first, int64_t step) {
@@ -87,8 +87,13 @@ __global__ void __launch_bounds__(kThreads, kLeastBlocks)
       total = Folder{}(total, partials.totals[number * partials.pieces + piece]);
     }
   } else if (has_work) {
-    total = fold_taps<T, Folder>(input, windows, window, blockIdx.y * team.size() + team.lane(),
-                                 gridDim.y * team.size());
+#pragma unroll 1
+    for (int64_t z = 0; z < window.planes.count; ++z) {
+      const int64_t plane = window.planes.first + z * windows.planes.dilation();
+      total = Folder{}(total, fold_taps<T, Folder>(input + plane * windows.plane_stride, windows,
+                                                   window, blockIdx.y * team.size() + team.lane(),
+                                                   gridDim.y * team.size()));
+    }
   }
   total = team.reduce(total, Folder{}, neutral);
 
@@ -110,7 +115,7 @@ void fold_in_teams(const Pooling& pooling) {
            pooling.input.data<T>(), windows, team, partials);
   };
 
-  const int64_t taps = pooling.taps();
+  const int64_t taps = pooling.taps_in_plane();
   const StridedTeam team =
       pooling.is_channels_last
           ? StridedTeam::interleaved(taps, kTapsPerThread, windows.count, channels)

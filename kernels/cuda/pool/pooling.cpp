@@ -19,7 +19,8 @@ constexpr int64_t kFewestSharedTaps = 32;
 
 bool has_small_windows(const Pooling& pooling) {
   const DType dtype = pooling.input.dtype();
-  const bool is_better_shared = !pooling.is_channels_last && pooling.taps() >= kFewestSharedTaps &&
+  const bool is_better_shared = !pooling.is_channels_last &&
+                                pooling.taps_in_plane() >= kFewestSharedTaps &&
                                 pooling.out.size(kWidth) < kFewestWindowsInRow;
   return is_floating(dtype) && dtype != DType::Float64 && pooling.taps() <= kMostSmallTaps &&
          !is_better_shared && has_32_bit_planes(pooling);
@@ -39,6 +40,8 @@ Tensor as_one_image(const Tensor& volumes) {
   return make_view(volumes, sizes, strides);
 }
 
+}  // namespace
+
 void pool(const Tensor& out, const Tensor& self, const PoolGeometry& geometry, PoolOp op) {
   const Tensor input = as_volumes(self, geometry.spatial_dims());
   const VolumeDim along = input.size(kWidth) > 1 ? kWidth : kHeight;
@@ -56,8 +59,6 @@ void pool(const Tensor& out, const Tensor& self, const PoolGeometry& geometry, P
   pool_small_windows(pooling);
 }
 
-}  // namespace
-
 bool has_32_bit_planes(const Pooling& pooling) {
   constexpr int64_t kMost = INT32_MAX / 4;  // so that a sum of a few still fits
   const auto fits = [&](VolumeDim dim) {
@@ -67,28 +68,29 @@ bool has_32_bit_planes(const Pooling& pooling) {
     return std::max({axis.input, axis.stride, largest_product}) <= kMost &&
            std::abs(pooling.input.stride(dim)) <= kMost / axis.input;
   };
-  return pooling.out.numel() < INT32_MAX && fits(kHeight) && fits(kWidth);
+  return pooling.out.numel() < INT32_MAX && fits(kDepth) && fits(kHeight) && fits(kWidth);
 }
 
-void max_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self, IntList kernel_size,
+void max_pool(const Tensor& out, const Tensor& self, int64_t spatial_dims, IntList kernel_size,
               IntList stride, IntList padding, IntList dilation, bool ceil_mode) {
   const PoolGeometry geometry(self.sizes(), spatial_dims,
                               {kernel_size, stride, padding, dilation, ceil_mode});
   pool(out, self, geometry, {Fold::Maximum});
 }
 
-void avg_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self, IntList kernel_size,
-              IntList stride, IntList padding, bool ceil_mode, bool count_include_pad,
-              std::optional<int64_t> divisor_override) {
+void avg_pool(const Tensor& out, const Tensor& self, int64_t spatial_dims, IntList kernel_size,
+              IntList stride, IntList padding, IntList dilation, bool ceil_mode,
+              bool count_include_pad, std::optional<int64_t> divisor_override) {
   const PoolGeometry geometry(self.sizes(), spatial_dims,
-                              {kernel_size, stride, padding, {1}, ceil_mode});
+                              {kernel_size, stride, padding, dilation, ceil_mode});
   pool(out, self, geometry, {Fold::Mean, divisor_override.value_or(0), count_include_pad});
 }
 
-void avg_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self, IntList kernel_size,
-              IntList stride, IntList padding, bool ceil_mode, bool count_include_pad) {
-  avg_pool(out, spatial_dims, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
-           std::nullopt);
+void avg_pool(const Tensor& out, const Tensor& self, int64_t spatial_dims, IntList kernel_size,
+              IntList stride, IntList padding, IntList dilation, bool ceil_mode,
+              bool count_include_pad) {
+  avg_pool(out, self, spatial_dims, kernel_size, stride, padding, dilation, ceil_mode,
+           count_include_pad, std::nullopt);
 }
 
 void adaptive_avg_pool(const Tensor& out, int64_t spatial_dims, const Tensor& self,

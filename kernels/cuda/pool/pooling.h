@@ -1,4 +1,4 @@
-// A pooling op over sequences or images, and the two methods for it.
+// A pooling op over sequences, images or volumes, and the two methods for it.
 #pragma once
 
 #include <opsmith/kernels/common/pool_geometry.h>
@@ -7,7 +7,7 @@ namespace opsmith::cuda {
 
 enum class Fold : uint8_t { Maximum, Mean };
 
-/// The dimensions of `as_volumes`. The depth is always 1.
+/// The dimensions of `as_volumes`.
 enum VolumeDim : uint8_t { kBatch, kChannels, kDepth, kHeight, kWidth };
 
 struct PoolOp {
@@ -31,8 +31,12 @@ struct Pooling {
 
   /// The most taps that a window has inside the input.
   int64_t taps(VolumeDim dim) const { return std::min(axis(dim).kernel, axis(dim).input); }
-  int64_t taps() const { return taps(kHeight) * taps(kWidth); }
+  int64_t taps_in_plane() const { return taps(kHeight) * taps(kWidth); }
+  int64_t taps() const { return taps(kDepth) * taps_in_plane(); }
 };
+
+/// `out` has the dtype of `self`.
+void pool(const Tensor& out, const Tensor& self, const PoolGeometry& geometry, PoolOp op);
 
 /// How many channels a thread of `pool_small_windows` takes where they are not adjacent.
 inline constexpr int kSpreadChannels = 4;

@@ -71,8 +71,12 @@ __global__ void __launch_bounds__(kThreads, kLeastBlocks)
     totals[i] = Folder::template neutral<float>();
   }
 
+  // The rows of patches follow each other through the planes.
+  const int planes = window.rows.count > 0 ? window.planes.count : 0;
 #pragma unroll 1
-  for (int top = 0; top < window.rows.count; top += kSide) {
+  for (int plane = 0, top = 0; plane < planes;) {
+    const int front =
+        (window.planes.first + plane * windows.planes.dilation()) * windows.plane_stride;
 #pragma unroll 1
     for (int left = 0; left < window.columns.count; left += kSide) {
       Values patch[kSide * kSide];
@@ -83,7 +87,7 @@ __global__ void __launch_bounds__(kThreads, kLeastBlocks)
         patch[tap] = padding;
         if (row >= window.rows.count || column >= window.columns.count) continue;
         const int offset =
-            (window.rows.first + row * windows.rows.dilation()) * windows.row_stride +
+            front + (window.rows.first + row * windows.rows.dilation()) * windows.row_stride +
             (window.columns.first + column * windows.columns.dilation()) * windows.column_stride;
         channels.load(patch[tap], input + offset, window.channel);
       }
@@ -94,6 +98,11 @@ __global__ void __launch_bounds__(kThreads, kLeastBlocks)
           totals[i] = Folder{}(totals[i], widen(values.items[i]));
         }
       }
+    }
+    top += kSide;
+    if (top >= window.rows.count) {
+      top = 0;
+      ++plane;
     }
   }
 
@@ -120,8 +129,8 @@ bool has_packed_channels(const Tensor& tensor, int64_t count) {
     return tensor.size(dim) == 1 || tensor.stride(dim) % count == 0;
   };
   return tensor.stride(kChannels) == 1 && tensor.size(kChannels) % count == 0 &&
-         is_aligned(tensor.data()) && keeps_alignment(kBatch) && keeps_alignment(kHeight) &&
-         keeps_alignment(kWidth);
+         is_aligned(tensor.data()) && keeps_alignment(kBatch) && keeps_alignment(kDepth) &&
+         keeps_alignment(kHeight) && keeps_alignment(kWidth);
 }
 
 template <class T, class Folder>

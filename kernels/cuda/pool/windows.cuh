@@ -36,7 +36,8 @@ class Axis {
     const Index start = window * stride_ - padding_;
     const Index skipped = taps_within(-start);
     const Index count = std::min(kernel_, taps_within(input_ - start)) - skipped;
-    return {start + skipped * dilation(), count, std::min(kernel_, input_ + padding_ - start)};
+    return {start + skipped * dilation(), count,
+            std::min(kernel_, taps_within(input_ + padding_ - start))};
   }
 
  private:
@@ -68,6 +69,7 @@ struct Window {
   int64_t input_offset;  // of its channel, and not of its first tap
   int64_t out_offset;
   Index channel;
+  Span<Index> planes;
   Span<Index> rows;
   Span<Index> columns;
 };
@@ -78,8 +80,10 @@ class Windows {
  public:
   /// The channels that are numbered lie `channel_step` apart.
   Windows(const Pooling& pooling, int64_t channels, int64_t channel_step = 1)
-      : rows(pooling, kHeight),
+      : planes(pooling, kDepth),
+        rows(pooling, kHeight),
         columns(pooling, kWidth),
+        plane_stride(static_cast<Index>(pooling.input.stride(kDepth))),
         row_stride(static_cast<Index>(pooling.input.stride(kHeight))),
         column_stride(static_cast<Index>(pooling.input.stride(kWidth))),
         count(static_cast<Index>(pooling.out.numel() / pooling.out.size(kChannels) * channels)),
@@ -87,6 +91,7 @@ class Windows {
         is_channels_last_(pooling.is_channels_last),
         channel_step_(static_cast<Index>(channel_step)),
         channels_(static_cast<Index>(channels)),
+        depth_(static_cast<Index>(pooling.out.size(kDepth))),
         height_(static_cast<Index>(pooling.out.size(kHeight))),
         width_(static_cast<Index>(pooling.out.size(kWidth))) {
     std::ranges::copy(pooling.input.strides(), input_strides);
@@ -102,22 +107,31 @@ class Windows {
     Index channel = is_channels_last_ ? take(channels_) : 0;
     const Index column = take(width_);
     const Index row = take(height_);
+    const Index plane = take(depth_);
     if (!is_channels_last_) channel = take(channels_);
     channel *= channel_step_;
     return {number * input_strides[kBatch] + channel * input_strides[kChannels],
             number * out_strides[kBatch] + channel * out_strides[kChannels] +
-                row * out_strides[kHeight] + column * out_strides[kWidth],
-            channel, rows.span(row), columns.span(column)};
+                plane * out_strides[kDepth] + row * out_strides[kHeight] +
+                column * out_strides[kWidth],
+            channel,
+            planes.span(plane),
+            rows.span(row),
+            columns.span(column)};
   }
 
   __device__ int64_t divisor(const Window<Index>& window) const {
     if (op_.divisor != 0) return op_.divisor;
-    return op_.counts_padding ? int64_t{window.rows.padded_count} * window.columns.padded_count
-                              : int64_t{window.rows.count} * window.columns.count;
+    const auto size = [&](const Span<Index>& span) -> int64_t {
+      return op_.counts_padding ? span.padded_count : span.count;
+    };
+    return size(window.planes) * size(window.rows) * size(window.columns);
   }
 
+  Axis<Index> planes;
   Axis<Index> rows;
   Axis<Index> columns;
+  Index plane_stride;
   Index row_stride;
   Index column_stride;
   Index count;
@@ -129,6 +143,7 @@ class Windows {
   bool is_channels_last_;
   Index channel_step_;
   Divider<Index> channels_;
+  Divider<Index> depth_;
   Divider<Index> height_;
   Divider<Index> width_;
 };

@@ -2,7 +2,7 @@
 // the runtime names no op.
 #pragma once
 
-#include <opsmith/infer/formula.h>
+#include <opsmith/infer/formula_call.h>
 
 namespace opsmith::detail::arithmetic {
 
@@ -22,5 +22,13 @@ Tensor total(Reduction reduction, const Tensor& elements, IntList dims);
 
 /// The derivative of a product or an extreme by each of its elements. Ties share theirs evenly.
 Tensor partials(Reduction reduction, const Tensor& elements, IntList dims);
+
+/// The sum, mean or maximum of each window of `elements`.
+Tensor total(Reduction reduction, const Tensor& elements, const WindowArguments& window);
+
+/// The gradients of elements of `sizes`, given those of their windows' totals. A maximum reads
+/// `elements`, and gives all to the first largest.
+Tensor share_out(Reduction reduction, const Tensor& gradient, const Tensor& elements, IntList sizes,
+                 const WindowArguments& window);
 
 }  // namespace opsmith::detail::arithmetic

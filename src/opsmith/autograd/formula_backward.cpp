@@ -50,6 +50,13 @@ FormulaBackward::FormulaBackward(Backward& backward, const FormulaArguments& opt
   }
 }
 
+FormulaBackward::FormulaBackward(Backward& backward, const WindowArguments& window)
+    : backward_(backward),
+      sizes_(elements_of(backward).sizes),
+      window_(window),
+      grad_(backward.grad<Tensor>()),
+      result_(backward.result<Tensor>()) {}
+
 Tensor FormulaBackward::with_reduced_dims(const Tensor& reduced) const {
   Dims sizes = reduced.sizes();
   Dims strides = reduced.strides();
@@ -66,6 +73,7 @@ Tensor FormulaBackward::spread(const Tensor& elements) const {
 }
 
 Tensor FormulaBackward::total(Reduction reduction, const Tensor& elements) const {
+  if (window_) return arithmetic::total(reduction, spread(elements), *window_);
   return arithmetic::total(reduction, spread(elements), reduced_dims_);
 }
 
@@ -76,7 +84,20 @@ Tensor FormulaBackward::partials(Reduction reduction, const Tensor& elements) co
 std::vector<Tensor> FormulaBackward::evaluate(const Formula& program,
                                               const FormulaArguments& operands,
                                               size_t count) const {
-  return run(program, operands, count, ~0U, std::nullopt);
+  return run(program, operands, sizes_, count, ~0U, std::nullopt);
+}
+
+std::vector<Tensor> FormulaBackward::evaluate_windows(const Formula& program,
+                                                      const FormulaArguments& operands,
+                                                      size_t count) const {
+  return run(program, operands, grad_.sizes(), count, ~0U, std::nullopt);
+}
+
+Tensor FormulaBackward::share_out(Reduction reduction, const Tensor& gradient,
+                                  const Tensor& elements) const {
+  return arithmetic::share_out(reduction, gradient.to(floating_compute_type(gradient.dtype())),
+                               elements.defined() ? spread(elements) : elements, sizes_,
+                               window_.value_or(WindowArguments()));
 }
 
 void FormulaBackward::give_outputs(List<uint8_t> arguments, const Formula& program,
@@ -92,7 +113,8 @@ void FormulaBackward::give_outputs(List<uint8_t> arguments, const Formula& progr
     wanted |= 1U << k;
   }
   if (wanted == 0) return;
-  const std::vector<Tensor> gradients = run(program, operands, arguments.size(), wanted, dtype);
+  const std::vector<Tensor> gradients =
+      run(program, operands, sizes_, arguments.size(), wanted, dtype);
   for (size_t k = 0; k < arguments.size(); ++k) {
     backward_.give(arguments[k], gradients[k]);
   }
@@ -118,7 +140,7 @@ DType FormulaBackward::compute_type(const Formula& program, List<const Tensor*> 
 }
 
 std::vector<Tensor> FormulaBackward::run(const Formula& program, const FormulaArguments& operands,
-                                         size_t count, uint32_t wanted,
+                                         IntList sizes, size_t count, uint32_t wanted,
                                          std::optional<DType> preferred) const {
   const Device device = grad_.device();
   if (is_boxed(device.backend())) {
@@ -126,29 +148,33 @@ std::vector<Tensor> FormulaBackward::run(const Formula& program, const FormulaAr
   }
   // What was not saved feeds only outputs that are not wanted, so any tensor can stand in.
   std::vector<const Tensor*> inputs(operands.tensors.begin(), operands.tensors.end());
-  std::ranges::replace_if(inputs, [](const Tensor* t) { return t->device().is_meta(); }, &grad_);
+  const Tensor stand_in = window_ ? make_view(grad_, sizes, Dims::filled(sizes.size(), 0)) : grad_;
+  const auto is_absent = [&](const Tensor* input) {
+    return input->device().is_meta() || (window_ && input == &grad_ && input->sizes() != sizes);
+  };
+  std::ranges::replace_if(inputs, is_absent, &stand_in);
 
   const DType compute = compute_type(program, inputs);
   const DType dtype =
       preferred && floating_compute_type(*preferred) == compute ? *preferred : compute;
-  const Dims strides = strides_following(sizes_, inputs);
+  const Dims strides = strides_following(sizes, inputs);
   std::vector<Tensor> outputs(count);
   std::vector<const Tensor*> places(count);
   const Tensor* output = nullptr;
   for (size_t k = 0; k < count; ++k) {
     if ((wanted >> k & 1U) == 0) continue;
-    outputs[k] = allocate(sizes_, dtype, device, strides);
+    outputs[k] = allocate(sizes, dtype, device, strides);
     output = places[k] = &outputs[k];
   }
   const auto kernel = find_kernel<FormulaKernel>(backward_.op(), device.backend());
   if (kernel == nullptr || output == nullptr || output->numel() == 0) return outputs;
   kernel({.formula = program,
           .compute = compute,
-          .sizes = sizes_,
+          .sizes = sizes,
           .inputs = inputs,
           .scalars = operands.scalars,
           .output = *output,
-          .flat = is_flat(sizes_, inputs, *output),
+          .flat = is_flat(sizes, inputs, *output),
           .outputs = count > 1 ? List<const Tensor*>(places) : List<const Tensor*>()});
   return outputs;
 }

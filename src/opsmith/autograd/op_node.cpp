@@ -76,7 +76,8 @@ OpNode::OpNode(const Call& call, TensorList written)
 void OpNode::save_results(const Call& call) {
   for (size_t i = 0; i < op_.results.size(); ++i) {
     // A reduction's result is small, and with a copy saved it can still be changed in place.
-    save(call.results[i], (reads_ >> (kMaxArguments + i) & 1U) != 0, op_.body == Body::Reduce);
+    save(call.results[i], (reads_ >> (kMaxArguments + i) & 1U) != 0,
+         op_.body == Body::Reduce || op_.body == Body::Window);
   }
 }
 

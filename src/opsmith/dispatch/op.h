@@ -16,7 +16,7 @@ OPSMITH_API std::string to_string(Policy policy);
 /// Reads any spelling that ops.yaml accepts.
 OPSMITH_API Policy parse_policy(std::string_view text);
 
-enum class Body : uint8_t { Pointwise, Reduce, Composite, Kernels, AnyBackend };
+enum class Body : uint8_t { Pointwise, Reduce, Composite, Kernels, AnyBackend, Window };
 
 /// `add`, `add_out` or `add_`.
 enum class Form : uint8_t { Plain, Out, InPlace };

@@ -1,4 +1,4 @@
-// A `pointwise` or `reduce` formula as the runtime sees it, and what a back end gets to run it.
+// A formula as the runtime sees it, and what a back end gets to run it.
 #pragma once
 
 #include <opsmith/core/tensor.h>
@@ -46,6 +46,8 @@ struct Formula {
 
 inline constexpr uint32_t kDivisionByZero = 1U << 31;
 
+struct FormulaWindows;  // see kernels/common/formula_windows.h
+
 /// A checked call. The output is not empty, though an input of a reduction may be.
 struct FormulaCall {
   const Formula& formula;
@@ -58,6 +60,7 @@ struct FormulaCall {
   List<Scalar> scalars;
   /// Pointwise: of `sizes`, with any strides and dtype; it overlaps an input only as an exact
   /// alias. Reduction: contiguous, with the kept dimensions in order; it overlaps nothing.
+  /// Windows: contiguous or channels-last; it overlaps nothing.
   const Tensor& output;
   /// Empty for a pointwise call. A pointwise formula with a `reduction` argument may have one.
   List<Reduction> reductions = {};
@@ -69,6 +72,8 @@ struct FormulaCall {
   /// wanted are null. The others, of which `output` is one, are new and packed alike, and have the
   /// compute type or a 16-bit one that it stands for.
   List<const Tensor*> outputs = {};
+  /// What the reductions of a `window` formula cover, in place of `reduced_dims`.
+  const FormulaWindows* windows = nullptr;
 };
 
 /// Returns the bits of the requirements that failed, and kDivisionByZero.

@@ -20,10 +20,27 @@ struct FormulaArguments {
   int64_t reduction = 0;
 };
 
+/// The arguments that place a `window` op's windows. The defaults are for those that it lacks.
+struct WindowArguments {
+  static constexpr int64_t kNoPadding[] = {0};
+  static constexpr int64_t kNoDilation[] = {1};
+
+  size_t spatial_dims = 0;
+  IntList kernel_size = {};
+  IntList stride = {};
+  IntList padding = kNoPadding;
+  IntList dilation = kNoDilation;
+  bool ceil_mode = false;
+  bool count_include_pad = false;
+};
+
 OPSMITH_API Tensor call_pointwise(const Call& call, const Formula& formula,
                                   const FormulaArguments& arguments);
 
 OPSMITH_API Tensor call_reduce(const Call& call, const Formula& formula,
                                const FormulaArguments& arguments);
+
+OPSMITH_API Tensor call_window(const Call& call, const Formula& formula,
+                               const FormulaArguments& arguments, const WindowArguments& window);
 
 }  // namespace opsmith::detail

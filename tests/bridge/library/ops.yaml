@@ -10,6 +10,10 @@ ops:
     autocast: set_dtype
     reduce: sqrt(mean(self * self))
 
+  - func: peak(Tensor x, int[1] kernel_size, int[1] stride=[], int[1] padding=0, bool ceil_mode=False) -> Tensor
+    autocast: none
+    window: amax(x * x)
+
   - func: mlp(Tensor x, Tensor w1, Tensor w2) -> Tensor
     autocast: fp16
     composite: linear(gelu(linear(x, w1)), w2)

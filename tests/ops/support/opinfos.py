@@ -27,6 +27,7 @@ _REACHES = {
     "cross_entropy": ("cross_entropy_loss",),
     "fill": ("fill_",),
     "logsigmoid": ("log_sigmoid",),
+    "max_pool2d": ("max_pool2d", "max_pool2d_with_indices"),
     "multi_dot": ("chain_matmul",),
     "native_layer_norm": (),  # ours is an older signature
     "nll_loss": ("nll_loss", "nll_loss2d"),
@@ -57,7 +58,7 @@ _FUNCTIONS = {
     "fill": lambda x, value: x.clone().fill_(value),
     "linalg.multi_dot": aten.chain_matmul,
     "nn.functional.max_pool1d": _without_indices(torch.nn.functional.max_pool1d),
-    "nn.functional.max_pool2d": _without_indices(torch.nn.functional.max_pool2d),
+    "nn.functional.max_pool3d": _without_indices(torch.nn.functional.max_pool3d),
     "norm": _norm,
     "split": aten.split,
 }

@@ -44,8 +44,8 @@ def _convolutions(rank, transposed=False, input_name="input"):
 
 
 def _pools(rank, **last):
-    plain = {"self": V("a b " + " ".join("98"[:rank])), "kernel_size": [3, 2][:rank]}
-    overhanging = {"stride": [2, 3][:rank], "padding": [1] * rank, "ceil_mode": True}
+    plain = {"self": V("a b " + " ".join("985"[:rank])), "kernel_size": [3, 2, 2][:rank]}
+    overhanging = {"stride": [2, 3, 2][:rank], "padding": [1] * rank, "ceil_mode": True}
     return [plain, plain | overhanging, plain | overhanging | last]
 
 
@@ -169,8 +169,13 @@ RECIPES = {
     "cudnn_convolution": _convolutions(2, input_name="self"),
     "cudnn_convolution_transpose": _convolutions(2, transposed=True, input_name="self"),
     "conv_tbc": [{"self": V("7 a 3"), "weight": V("3 3 2"), "bias": V("2"), "pad": 1}],
-    **{f"max_pool{rank}d": _pools(rank, dilation=[2] * rank) for rank in (1, 2)},
-    **{f"avg_pool{rank}d": _pools(rank, count_include_pad=False) for rank in (1, 2)},
+    **{f"max_pool{rank}d": _pools(rank, dilation=[2] * rank) for rank in (1, 2, 3)},
+    "max_pool2d_with_indices": _pools(2, dilation=[2, 2]),
+    **{f"avg_pool{rank}d": _pools(rank, count_include_pad=False) for rank in (1, 2, 3)},
+    "lp_pool2d": [
+        _pools(2)[order == 2.0] | {"self": Probabilities("a b 9 8"), "norm_type": order}
+        for order in (1.0, 2.0, 2.5, -1.0, math.inf, -math.inf)
+    ],
     "adaptive_avg_pool2d": [
         {"self": V("a b 7 5"), "output_size": size} for size in ([1, 1], [3, 4])
     ],

@@ -99,6 +99,7 @@ EQUIVALENTS = {
     "linear_bias_act": _with_epilogue(aten.linear),
     "lisht": lambda self: self * self.tanh(),
     "logcosh": lambda self: self.double().cosh().log().to(self.dtype),
+    "lp_pool2d": lambda self, **options: F.lp_pool2d(self, **options),
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
     "sgd_step_": _in_wide_floats(_sgd_step),

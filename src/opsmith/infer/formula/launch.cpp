@@ -36,8 +36,8 @@ Tensor choose_output(const Call& call, const Formula& formula, List<const Tensor
     check_names_agree("the result", plan.result_names, "out", out.names());
     if (can_write_directly(out, formula, inputs, plan)) return out;
   }
-  const Dims strides =
-      plan.reductions.empty() ? strides_following(plan.result_sizes, inputs) : Dims();
+  const Dims strides = plan.reductions.empty() ? strides_following(plan.result_sizes, inputs)
+                                               : Dims(plan.result_strides);
   return allocate(plan.result_sizes, plan.types.result, device, strides, plan.result_names);
 }
 
@@ -64,7 +64,8 @@ Tensor launch(const Call& call, const Formula& formula, const FormulaArguments& 
                         .output = output,
                         .reductions = plan.reductions,
                         .reduced_dims = plan.reduced_dims,
-                        .flat = is_flat(plan.inputs.sizes, operands.tensors(), output)});
+                        .flat = is_flat(plan.inputs.sizes, operands.tensors(), output),
+                        .windows = plan.windows});
   } else if (is_boxed(backend) && output.numel() != 0) {
     run_boxed_kernel(call, backend, {&output, 1});
   }

@@ -15,6 +15,8 @@ struct FormulaPlan {
   DimnameList result_names = {};
   List<Reduction> reductions = {};
   uint32_t reduced_dims = 0;
+  const FormulaWindows* windows = nullptr;
+  IntList result_strides = {};  // of a result that is not pointwise; empty for contiguous
 };
 
 /// Returns a new result, or the call's `out` filled with it.

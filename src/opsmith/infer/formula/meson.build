@@ -4,4 +4,5 @@ library_sources += files(
   'pointwise.cpp',
   'promotion.cpp',
   'reduce.cpp',
+  'window.cpp',
 )

@@ -7,16 +7,12 @@ namespace opsmith::infer {
 namespace {
 
 TensorSpec pooled(const Tensor& self, const PoolGeometry& geometry) {
-  TensorSpec result{geometry.output_sizes(), self.dtype()};
-  if (geometry.is_batched() && has_channels_last_order(self)) {
-    checked_numel(result.sizes);
-    result.strides = dense_strides(result.sizes, MemoryFormat::ChannelsLast);
-  }
-  return result;
+  const Dims& sizes = geometry.output_sizes();
+  return {sizes, self.dtype(), geometry.strides_like(self, sizes)};
 }
 
 size_t checked_spatial_dims(int64_t count) {
-  if (count != 1 && count != 2) throw ValueError("spatial_dims must be 1 or 2, but is ", count);
+  if (count < 1 || count > 3) throw ValueError("spatial_dims must be 1, 2 or 3, but is ", count);
   return count;
 }
 
@@ -24,31 +20,23 @@ size_t checked_spatial_dims(int64_t count) {
 TensorSpec unpooled(const Tensor& grad, IntList size, const PoolGeometry& geometry,
                     const Tensor& model) {
   check_sizes("grad", grad, geometry.output_sizes());
-  TensorSpec result{size, grad.dtype()};
-  if (geometry.is_batched() && has_channels_last_order(model)) {
-    checked_numel(size);
-    result.strides = dense_strides(size, MemoryFormat::ChannelsLast);
-  }
-  return result;
+  return {size, grad.dtype(), geometry.strides_like(model, size)};
 }
 
 }  // namespace
 
-TensorSpec max_pool(int64_t spatial_dims, const Tensor& self, IntList kernel_size, IntList stride,
-                    IntList padding, IntList dilation, bool ceil_mode) {
-  return pooled(self, PoolGeometry(self.sizes(), spatial_dims,
+TensorSpec pool(const Tensor& self, int64_t spatial_dims, IntList kernel_size, IntList stride,
+                IntList padding, IntList dilation, bool ceil_mode) {
+  return pooled(self, PoolGeometry(self.sizes(), checked_spatial_dims(spatial_dims),
                                    {kernel_size, stride, padding, dilation, ceil_mode}));
 }
 
-TensorSpec avg_pool(int64_t spatial_dims, const Tensor& self, IntList kernel_size, IntList stride,
-                    IntList padding, bool ceil_mode) {
-  return max_pool(spatial_dims, self, kernel_size, stride, padding, {1}, ceil_mode);
-}
-
-TensorSpec avg_pool(int64_t spatial_dims, const Tensor& self, IntList kernel_size, IntList stride,
-                    IntList padding, bool ceil_mode, std::optional<int64_t> divisor_override) {
-  if (divisor_override == 0) throw ValueError("divisor_override must not be 0");
-  return avg_pool(spatial_dims, self, kernel_size, stride, padding, ceil_mode);
+TensorSpecs<2> pool_with_indices(const Tensor& self, int64_t spatial_dims, IntList kernel_size,
+                                 IntList stride, IntList padding, IntList dilation,
+                                 bool ceil_mode) {
+  const TensorSpec values =
+      pool(self, spatial_dims, kernel_size, stride, padding, dilation, ceil_mode);
+  return {values, TensorSpec{values.sizes, DType::Int64, values.strides}};
 }
 
 TensorSpec adaptive_avg_pool(int64_t spatial_dims, const Tensor& self, IntList output_size) {
@@ -65,9 +53,10 @@ TensorSpec max_pool_backward(const Tensor& grad, const Tensor& self, int64_t spa
 }
 
 TensorSpec avg_pool_backward(const Tensor& grad, IntList size, int64_t spatial_dims,
-                             IntList kernel_size, IntList stride, IntList padding, bool ceil_mode) {
+                             IntList kernel_size, IntList stride, IntList padding, IntList dilation,
+                             bool ceil_mode) {
   const PoolGeometry geometry(size, checked_spatial_dims(spatial_dims),
-                              {kernel_size, stride, padding, {1}, ceil_mode});
+                              {kernel_size, stride, padding, dilation, ceil_mode});
   return unpooled(grad, size, geometry, grad);
 }
 

@@ -12,6 +12,7 @@ from .._codegen.signature import Expression
 from ._call import Call
 from ._expressions import evaluate
 from ._outputs import Array, values_of
+from ._windows import fold_windows
 
 
 def _erfinv(x: float) -> float:
@@ -84,6 +85,11 @@ def compute_formula(call: Call, formula: Formula) -> Array:
             return (
                 _REDUCTIONS[("mean", "sum")[reduction - 1]](*elements) if reduction else elements[0]
             )
+        if entry.body_kind == "window":
+            folded = zip(variant.reductions, elements, strict=True)
+            rank = entry.window_arguments[0].type.size
+            totals = [fold_windows(name, each, rank, arguments) for name, each in folded]
+            return _run(loops.finish, totals, scalars)[0]
         names = max((tensor.names for tensor in tensors), key=lambda each: len({*each} - {None}))
         axis = _axes(arguments.get("dim"), names, inputs[0].ndim)
         totals = [

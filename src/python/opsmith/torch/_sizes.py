@@ -65,9 +65,35 @@ def _formula_sizes(op: Op, names: dict[str, Any], tensors: list[torch.Tensor]) -
     if op.body == "pointwise":
         reduces = any((each.name, each.base) == ("reduction", "int") for each in op.arguments)
         return [] if reduces and names["reduction"] != 0 else sizes
+    if op.body == "window":
+        return _window_sizes(op, names, sizes)
     dim = names.get("dim")
     dims = dim if isinstance(dim, list) else [] if dim is None else [dim]
     reduced = {int(each) % max(len(sizes), 1) for each in dims} or range(len(sizes))
     if names.get("keepdim"):
         return [1 if index in reduced else size for index, size in enumerate(sizes)]
     return [size for index, size in enumerate(sizes) if index not in reduced]
+
+
+def _window_sizes(op: Op, names: dict[str, Any], sizes: Sequence[Any]) -> Sequence[Any]:
+    rank = next(each.repeat for each in op.arguments if each.name == "kernel_size")
+
+    def setting(name: str, absent: Sequence[Any]) -> Sequence[Any]:
+        values = names.get(name) or absent
+        return [*values] * (rank // len(values))
+
+    def count(size: Any, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Any:
+        room = size + 2 * padding - dilation * (kernel - 1) - 1
+        if not names.get("ceil_mode"):
+            return room // stride + 1
+        # The last window must start before the padding at the end.
+        return torch.sym_min(room + stride - 1, size + padding - 1) // stride + 1
+
+    kernel = setting("kernel_size", ())
+    settings = (
+        kernel,
+        setting("stride", kernel),
+        setting("padding", [0]),
+        setting("dilation", [1]),
+    )
+    return [*sizes[:-rank], *map(count, sizes[-rank:], *settings)]
