@@ -2115,10 +2115,8 @@ ops:
     doc: "`max_pool2d`, and the place of each maximum in its flattened image: that of the first, or of the last NaN."
     autocast: none
     dtypes: numeric
-    infer: pool_with_indices(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
-    kernels:
-      cpu: max_pool_with_indices(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
-      cuda: max_pool_with_indices(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+    infer: max_pool2d_with_indices
+    kernels: {cpu: max_pool2d_with_indices, cuda: max_pool2d_with_indices}
     grad: {self: "_max_pool_backward(grad[0], self, 2, kernel_size, stride, padding, dilation, ceil_mode)"}
 
   - func: _max_pool(Tensor self, int spatial_dims, int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode) -> Tensor

@@ -36,7 +36,7 @@ def randn(*sizes, dtype=torch.float64):
 
 
 def assert_same_with_gradients(ours, theirs, tensors, device):
-    """Also with each tensor as the only one that requires grad, so that the others are not saved."""
+    """Also with each tensor as the only one that requires grad, so that no other is saved."""
     for only in (None, *range(len(tensors))) if tensors[1:] else (None,):
         wanted = [only in (None, index) for index in range(len(tensors))]
         pairs = list(zip(tensors, wanted, strict=True))

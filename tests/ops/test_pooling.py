@@ -56,6 +56,8 @@ def test_sizes_past_the_edges_of_tiles(sizes, layout, dtype):
     check("max_pool2d", x, [3, 3], [2, 2], [1, 1])
     check("avg_pool2d", x, [3, 3], [1, 1], [1, 1])
     check("avg_pool2d", x, [4, 4], [3, 3], [2, 2], True, False)
+    _, indices = opsmith.max_pool2d_with_indices(x, 3, 2, 1)
+    assert_equal(indices, F.max_pool2d_with_indices(x.float().contiguous(), 3, 2, 1)[1])
 
 
 @pytest.mark.parametrize("layout", [torch.clone, channels_last])

@@ -121,6 +121,8 @@ class Torch(Eager):
             return find_swiglu(Library.TORCH)
         if name == "contiguous":
             return self.torch.Tensor.contiguous
+        if name == "log_sigmoid":
+            return functional.logsigmoid
         # Where both have a function, that in `functional` only adds a layer of Python.
         return getattr(self.torch, name, None) or getattr(functional, name)
 

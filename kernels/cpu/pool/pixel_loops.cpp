@@ -33,19 +33,27 @@ HWY_INLINE void for_each_tap(const WindowAxes& axes, const Window& window, const
   }
 }
 
-/// Calls `visit(place, offset, window)` for each vector of channels of each window, with the offset
-/// of the window's own pixel.
+/// Calls `visit(offset, window)` for each window, with the offset of its own pixel.
 template <class T, class Visit>
 HWY_INLINE void for_each_window(const WindowTile<T>& tile, const Spans& spans, const Visit& visit) {
-  for_each_vector(Tag<T>(), tile.channels, [&](auto place) HWY_ATTR {
-    int64_t offset = 0;
-    for (int64_t z = 0; z < tile.axes[0].output; ++z) {
-      for (int64_t y = 0; y < tile.axes[1].output; ++y) {
-        for (int64_t x = 0; x < tile.axes[2].output; ++x, offset += tile.channels) {
-          visit(place, offset, Window{spans[0][z], spans[1][y], spans[2][x]});
-        }
+  int64_t offset = 0;
+  for (int64_t z = 0; z < tile.axes[0].output; ++z) {
+    for (int64_t y = 0; y < tile.axes[1].output; ++y) {
+      for (int64_t x = 0; x < tile.axes[2].output; ++x, offset += tile.channels) {
+        visit(offset, Window{spans[0][z], spans[1][y], spans[2][x]});
       }
     }
+  }
+}
+
+/// Calls `visit(place, offset, window)` for each vector of channels of each window.
+template <class T, class Visit>
+HWY_INLINE void for_each_vector_of_windows(const WindowTile<T>& tile, const Spans& spans,
+                                           const Visit& visit) {
+  for_each_vector(Tag<T>(), tile.channels, [&](auto place) HWY_ATTR {
+    for_each_window(tile, spans, [&](int64_t offset, const Window& window) HWY_ATTR {
+      visit(place, offset, window);
+    });
   });
 }
 
@@ -58,37 +66,71 @@ HWY_INLINE hn::Vec<PixelTag<T>> pixel_lanes(int64_t pixel) {
   return hn::Set(PixelTag<T>(), static_cast<hn::TFromD<PixelTag<T>>>(pixel));
 }
 
-/// Returns the chosen pixels. `largest` starts as the lowest value.
-template <class T, class Place>
-HWY_INLINE hn::Vec<PixelTag<T>> choose(const WindowTile<T>& tile, const Window& window, Place place,
-                                       hn::Vec<Tag<T>>& largest) {
+template <class T>
+struct Maxima {
+  hn::Vec<Tag<T>> values;
+  hn::Vec<PixelTag<T>> pixels;
+};
+
+/// For neighbouring vectors of channels, which share the walk through the window.
+template <class T, size_t kVectors, class Place>
+HWY_INLINE void choose(const WindowTile<T>& tile, const Window& window, Place place,
+                       hn::Vec<Tag<T>> lowest, Maxima<T> (&maxima)[kVectors]) {
+  const Tag<T> d;
   const auto& [planes, rows, columns] = window;
   const bool is_empty = planes.count == 0 || rows.count == 0 || columns.count == 0;
-  auto chosen = pixel_lanes<T>(
+  const int64_t first =
       is_empty
           ? -1
-          : (planes.first * tile.axes[1].input + rows.first) * tile.axes[2].input + columns.first);
+          : (planes.first * tile.axes[1].input + rows.first) * tile.axes[2].input + columns.first;
+  for (Maxima<T>& each : maxima) {
+    each.values = lowest;
+    each.pixels = pixel_lanes<T>(first);
+  }
   for_each_tap(tile.axes, window, [&](int64_t pixel) HWY_ATTR {
-    const auto value = place.load(Tag<T>(), tile.input + pixel * tile.channels);
-    auto wins = hn::Gt(value, largest);
-    if constexpr (hwy::IsFloat<T>()) wins = hn::Or(wins, hn::IsNaN(value));
-    largest = hn::IfThenElse(wins, value, largest);
-    chosen = hn::IfThenElse(hn::RebindMask(PixelTag<T>(), wins), pixel_lanes<T>(pixel), chosen);
+    const T* const from = tile.input + (pixel - tile.first_pixel) * tile.channels;
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kVectors; ++v) {
+      const auto value = place.load(d, from + v * hn::Lanes(d));
+      auto wins = hn::Gt(value, maxima[v].values);
+      if constexpr (hwy::IsFloat<T>()) wins = hn::Or(wins, hn::IsNaN(value));
+      maxima[v].values = hn::IfThenElse(wins, value, maxima[v].values);
+      maxima[v].pixels = hn::IfThenElse(hn::RebindMask(PixelTag<T>(), wins), pixel_lanes<T>(pixel),
+                                        maxima[v].pixels);
+    }
   });
-  return chosen;
 }
 
 template <class T>
 void find_maxima_of(void* values, void* places, const WindowTile<void>& given, const Spans& spans,
                     Scalar lowest) {
+  constexpr size_t kGroup = 4;
   const Tag<T> d;
-  const WindowTile<T> tile{nullptr, static_cast<const T*>(given.input), given.channels, given.axes};
+  const WindowTile<T> tile{nullptr, static_cast<const T*>(given.input), given.channels, given.axes,
+                           given.first_pixel};
+  const auto channels = static_cast<size_t>(tile.channels);
   const auto start = hn::Set(d, lowest.to<T>());
-  for_each_window(tile, spans, [&](auto place, int64_t offset, const Window& window) HWY_ATTR {
-    auto largest = start;
-    const auto chosen = choose(tile, window, place, largest);
-    place.store(d, largest, static_cast<T*>(values) + offset);
-    place.store(d, hn::BitCast(d, chosen), static_cast<T*>(places) + offset);
+  for_each_window(tile, spans, [&](int64_t offset, const Window& window) HWY_ATTR {
+    const auto find = [&](auto place, auto& maxima) HWY_ATTR {
+      choose(tile, window, place, start, maxima);
+      for (size_t v = 0; v < std::size(maxima); ++v) {
+        const size_t at = offset + v * hn::Lanes(d);
+        place.store(d, maxima[v].values, static_cast<T*>(values) + at);
+        place.store(d, hn::BitCast(d, maxima[v].pixels), static_cast<T*>(places) + at);
+      }
+    };
+    size_t channel = 0;
+    if constexpr (hwy::IsSame<T, float>()) {
+      for (; channel + kGroup * hn::Lanes(d) <= channels; channel += kGroup * hn::Lanes(d)) {
+        Maxima<T> group[kGroup];
+        find(WholeVector{channel}, group);
+      }
+    }
+    Maxima<T> single[1];
+    for (; channel + hn::Lanes(d) <= channels; channel += hn::Lanes(d)) {
+      find(WholeVector{channel}, single);
+    }
+    if (channel < channels) find(PartVector{channel, channels - channel}, single);
   });
 }
 
@@ -103,16 +145,17 @@ template <class T>
 void spread_maxima(T* out, const WindowTile<T>& given, const Spans& spans) {
   const Tag<T> d;
   const WindowTile<T> tile = given;  // which no store can change
-  for_each_window(tile, spans, [&](auto place, int64_t offset, const Window& window) HWY_ATTR {
-    auto largest = hn::Neg(hn::Inf(d));
-    const auto chosen = choose(tile, window, place, largest);
-    const auto grad = place.load(d, tile.grad + offset);
-    for_each_tap(tile.axes, window, [&](int64_t pixel) HWY_ATTR {
-      const auto is_chosen = hn::RebindMask(d, hn::Eq(pixel_lanes<T>(pixel), chosen));
-      T* const to = out + pixel * tile.channels;
-      place.store(d, hn::Add(place.load(d, to), hn::IfThenElseZero(is_chosen, grad)), to);
-    });
-  });
+  for_each_vector_of_windows(
+      tile, spans, [&](auto place, int64_t offset, const Window& window) HWY_ATTR {
+        Maxima<T> maxima[1];
+        choose(tile, window, place, hn::Neg(hn::Inf(d)), maxima);
+        const auto grad = place.load(d, tile.grad + offset);
+        for_each_tap(tile.axes, window, [&](int64_t pixel) HWY_ATTR {
+          const auto is_chosen = hn::RebindMask(d, hn::Eq(pixel_lanes<T>(pixel), maxima[0].pixels));
+          T* const to = out + pixel * tile.channels;
+          place.store(d, hn::Add(place.load(d, to), hn::IfThenElseZero(is_chosen, grad)), to);
+        });
+      });
 }
 
 template <class T>
@@ -120,18 +163,19 @@ void spread_means(T* out, const WindowTile<T>& given, const Spans& spans, int64_
                   bool counts_padding) {
   const Tag<T> d;
   const WindowTile<T> tile = given;
-  for_each_window(tile, spans, [&](auto place, int64_t offset, const Window& window) HWY_ATTR {
-    const auto& [planes, rows, columns] = window;
-    const int64_t size = counts_padding
-                             ? planes.padded_count * rows.padded_count * columns.padded_count
-                             : planes.count * rows.count * columns.count;
-    const auto share = hn::Div(place.load(d, tile.grad + offset),
-                               hn::Set(d, static_cast<T>(divisor != 0 ? divisor : size)));
-    for_each_tap(tile.axes, window, [&](int64_t pixel) HWY_ATTR {
-      T* const to = out + pixel * tile.channels;
-      place.store(d, hn::Add(place.load(d, to), share), to);
-    });
-  });
+  for_each_vector_of_windows(
+      tile, spans, [&](auto place, int64_t offset, const Window& window) HWY_ATTR {
+        const auto& [planes, rows, columns] = window;
+        const int64_t size = counts_padding
+                                 ? planes.padded_count * rows.padded_count * columns.padded_count
+                                 : planes.count * rows.count * columns.count;
+        const auto share = hn::Div(place.load(d, tile.grad + offset),
+                                   hn::Set(d, static_cast<T>(divisor != 0 ? divisor : size)));
+        for_each_tap(tile.axes, window, [&](int64_t pixel) HWY_ATTR {
+          T* const to = out + pixel * tile.channels;
+          place.store(d, hn::Add(place.load(d, to), share), to);
+        });
+      });
 }
 
 template <class T>

@@ -9,7 +9,7 @@
 
 namespace opsmith::cpu {
 
-/// The most channels that the loops take at once.
+/// How many channels are transposed at once. No vector has more lanes.
 inline constexpr int64_t kTileChannels = 16;
 
 template <class T>
@@ -18,6 +18,7 @@ struct WindowTile {
   const T* input;  // null for a mean
   int64_t channels;
   WindowAxes axes;
+  int64_t first_pixel = 0;  // that at `input`; only `find_maxima` takes less than a whole image
 };
 
 /// The span of every window along each axis.

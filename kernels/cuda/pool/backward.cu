@@ -231,11 +231,10 @@ void spread(const Tensor& out, const Tensor& grad, OptionalTensor input,
 
 }  // namespace
 
-void max_pool_with_indices(const Tensor& values, const Tensor& indices, const Tensor& self,
-                           int64_t spatial_dims, IntList kernel_size, IntList stride,
-                           IntList padding, IntList dilation, bool ceil_mode) {
-  const PoolGeometry geometry(self.sizes(), spatial_dims,
-                              {kernel_size, stride, padding, dilation, ceil_mode});
+void max_pool2d_with_indices(const Tensor& values, const Tensor& indices, const Tensor& self,
+                             IntList kernel_size, IntList stride, IntList padding, IntList dilation,
+                             bool ceil_mode) {
+  const PoolGeometry geometry(self.sizes(), 2, {kernel_size, stride, padding, dilation, ceil_mode});
   pool(values, self, geometry, {Fold::Maximum});
   const Tensor input = packed_like(values, self);
   auto kernel = choose_kernel<int64_t, int64_t>;

@@ -9,7 +9,7 @@ namespace opsmith::cuda {
 namespace {
 
 constexpr int kThreads = StridedTeam::kSharedBlock;
-constexpr int kLeastBlocks = 4;  // on a multiprocessor; ptxas would spill to make room for more
+constexpr int kLeastBlocks = 3;  // on a multiprocessor; ptxas would spill to make room for more
 constexpr int kLoadsInFlight = 4;
 constexpr int64_t kTapsPerThread = 12;
 

@@ -33,6 +33,15 @@ ACTIVATIONS = {
 }
 
 
+def _of_self(function):
+    """torch.nn.functional has another name for the first argument."""
+
+    def run(self, **options):
+        return function(self, **options)
+
+    return run
+
+
 def _with_epilogue(product):
     def run(activation="none", residual=None, **arguments):
         sums = product(**arguments)
@@ -99,13 +108,13 @@ EQUIVALENTS = {
     "linear_bias_act": _with_epilogue(aten.linear),
     "lisht": lambda self: self * self.tanh(),
     "logcosh": lambda self: self.double().cosh().log().to(self.dtype),
-    "lp_pool2d": lambda self, **options: F.lp_pool2d(self, **options),
+    "lp_pool2d": _of_self(F.lp_pool2d),
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
     "sgd_step_": _in_wide_floats(_sgd_step),
-    "softsign": lambda self: F.softsign(self),
+    "softsign": _of_self(F.softsign),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),
-    "tanhshrink": lambda self: F.tanhshrink(self),
+    "tanhshrink": _of_self(F.tanhshrink),
     "unscale_": _unscale,
 }
 

@@ -31,11 +31,9 @@ TensorSpec pool(const Tensor& self, int64_t spatial_dims, IntList kernel_size, I
                                    {kernel_size, stride, padding, dilation, ceil_mode}));
 }
 
-TensorSpecs<2> pool_with_indices(const Tensor& self, int64_t spatial_dims, IntList kernel_size,
-                                 IntList stride, IntList padding, IntList dilation,
-                                 bool ceil_mode) {
-  const TensorSpec values =
-      pool(self, spatial_dims, kernel_size, stride, padding, dilation, ceil_mode);
+TensorSpecs<2> max_pool2d_with_indices(const Tensor& self, IntList kernel_size, IntList stride,
+                                       IntList padding, IntList dilation, bool ceil_mode) {
+  const TensorSpec values = pool(self, 2, kernel_size, stride, padding, dilation, ceil_mode);
   return {values, TensorSpec{values.sizes, DType::Int64, values.strides}};
 }
 
