@@ -2208,6 +2208,90 @@ ops:
     autocast: none
     kernels: {any: attention_with_dropout}
 
+  # ---- Recurrent layers --------------------------------------------------------------------------
+
+  - func: lstm.input(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor, Tensor)
+    doc: Layers of long short-term memory. It gives the last layer's output at each step, and the last hidden and cell states, of which `hx` holds the first. For each layer and direction, `params` holds the input and hidden weights, their biases if it `has_biases`, and a projection if the two states differ in size.
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels: {any: lstm}
+
+  - func: lstm.data(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor, Tensor)
+    doc: "`lstm` of packed sequences, longest first: `data` holds a row of each for the first step, and so on, and `batch_sizes` says how many rows each step has."
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels: {any: packed_lstm}
+
+  - func: gru.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)
+    doc: Layers of gated recurrent units, with arguments and results as in `lstm`, but only a hidden state.
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels:
+      any: rnn("gru", input, hx, params, has_biases, num_layers, dropout, train, bidirectional, batch_first)
+
+  - func: gru.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)
+    doc: "`gru` of packed sequences, as in `lstm.data`."
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels:
+      any: packed_rnn("gru", data, batch_sizes, hx, params, has_biases, num_layers, dropout, train, bidirectional)
+
+  - func: rnn_tanh.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)
+    doc: Plain recurrent layers with `tanh`, with arguments and results as in `gru`.
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels:
+      any: rnn("tanh", input, hx, params, has_biases, num_layers, dropout, train, bidirectional, batch_first)
+
+  - func: rnn_tanh.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)
+    doc: "`rnn_tanh` of packed sequences, as in `lstm.data`."
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels:
+      any: packed_rnn("tanh", data, batch_sizes, hx, params, has_biases, num_layers, dropout, train, bidirectional)
+
+  - func: rnn_relu.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)
+    doc: Plain recurrent layers with `relu`, with arguments and results as in `gru`.
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels:
+      any: rnn("relu", input, hx, params, has_biases, num_layers, dropout, train, bidirectional, batch_first)
+
+  - func: rnn_relu.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)
+    doc: "`rnn_relu` of packed sequences, as in `lstm.data`."
+    autocast: fp16
+    require: 0 <= dropout <= 1
+    kernels:
+      any: packed_rnn("relu", data, batch_sizes, hx, params, has_biases, num_layers, dropout, train, bidirectional)
+
+  - func: _recurrence(str cell, Tensor input_terms, Tensor hidden, Tensor? memory, Tensor weight, Tensor? bias, Tensor? projection, int[] batch_sizes, bool reverse, bool keeps) -> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)
+    doc: One direction of one layer, once its inputs have been multiplied. It gives the outputs and the last two states. For backward there follow, if it `keeps` them, each step's first hidden state and its gates, and then the outputs before a projection.
+    autocast: none
+    dtypes: [float32, float64]
+    infer: recurrence(cell, input_terms, hidden, memory, weight, bias, projection, batch_sizes, keeps)
+    kernels: {cpu: recurrence, cuda: recurrence}
+    grad:
+      input_terms, hidden, memory, weight, bias, projection: >-
+        _recurrence_backward(cell, grad[0], grad[1], grad[2], result[3], result[4], result[5], weight, projection, batch_sizes, reverse)
+
+  - func: _recurrence_backward(str cell, Tensor of_output, Tensor of_hidden, Tensor of_memory, Tensor previous, Tensor kept, Tensor unprojected, Tensor weight, Tensor? projection, int[] batch_sizes, bool reverse) -> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)
+    doc: The gradients of `_recurrence`. That of each weight is one product for all steps.
+    autocast: none
+    let:
+      of_unprojected: of_output if projection is None else mm(of_output, projection)
+      steps: _recurrence_steps_backward(cell, of_unprojected, of_hidden, of_memory, kept, weight, projection, batch_sizes, reverse)
+      of_hidden_terms: steps[3] if cell == "gru" else steps[0]
+    composite: >-
+      (steps[0], steps[1], steps[2], _outer_products(of_hidden_terms, previous), of_hidden_terms,
+      of_output if projection is None else _outer_products(of_output + steps[4], unprojected))
+
+  - func: _recurrence_steps_backward(str cell, Tensor of_unprojected, Tensor of_hidden, Tensor of_memory, Tensor kept, Tensor weight, Tensor? projection, int[] batch_sizes, bool reverse) -> (Tensor, Tensor, Tensor, Tensor, Tensor)
+    doc: The gradients of the input terms and the first two states. There follow those of a GRU's hidden terms, and what later steps give to projected outputs.
+    autocast: none
+    dtypes: [float32, float64]
+    infer: recurrence_backward(cell, of_unprojected, of_hidden, of_memory, kept, weight, projection, batch_sizes)
+    kernels: {cpu: recurrence_backward, cuda: recurrence_backward}
+
   # ---- Normalisation -----------------------------------------------------------------------------
 
   - func: layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor
@@ -2561,6 +2645,32 @@ ops:
     autocast: none
     reduce: sum(where(rival - score + 1 > 0, count, 0))
     grad: none
+
+  - func: ctc_loss.IntList(Tensor log_probs, Tensor targets, int[] input_lengths, int[] target_lengths, int blank=0, int reduction=1, bool zero_infinity=False) -> Tensor
+    doc: Minus the log-probability that the frames of `log_probs`, which is [frames, batch, classes] or has no batch, spell each target once repeats and blanks are dropped. `targets` has a padded row for each, or holds them end to end. The mean first divides each loss by its target's length.
+    autocast: none
+    shape: &ctc_shape "[log_probs.size(1)] if reduction == 0 and log_probs.ndim == 3 else []"
+    kernels: {any: ctc_loss_of_lists}
+
+  - func: ctc_loss.Tensor(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank=0, int reduction=1, bool zero_infinity=False) -> Tensor
+    doc: The same with the lengths in tensors, on the device of `log_probs` or on the CPU.
+    autocast: none
+    shape: *ctc_shape
+    kernels: {any: ctc_loss}
+
+  - func: _ctc_losses(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank) -> Tensor
+    doc: The `ctc_loss` of each sequence, in float64.
+    autocast: none
+    dtypes: [float32, float64]
+    infer: ctc_losses
+    kernels: {cpu: ctc_losses, cuda: ctc_losses}
+    grad: {log_probs: "_ctc_losses_backward(grad, result, log_probs, targets, input_lengths, target_lengths, blank)"}
+
+  - func: _ctc_losses_backward(Tensor grad, Tensor losses, Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank) -> Tensor
+    doc: The gradient of `_ctc_losses`. That of a loss which is not finite is NaN, unless its `grad` is 0.
+    autocast: none
+    infer: ctc_losses_backward
+    kernels: {cpu: ctc_losses_backward, cuda: ctc_losses_backward}
 
   # ---- Training ----------------------------------------------------------------------------------
 

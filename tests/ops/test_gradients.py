@@ -207,7 +207,7 @@ def is_random(call):
 
 
 def exact_in_torch(call):
-    if call.name == "hardsigmoid":
+    if call.name in ("ctc_loss", "hardsigmoid"):
         return EQUIVALENTS[call.name](*call.args)
     return call.run_in_torch()
 

@@ -50,6 +50,7 @@ def test_every_op_is_checked_by_an_opinfo_or_against_its_equivalent():
     by_equivalent = {overload.partition(".")[0] for overload in EQUIVALENTS}
     # ATen has these, and test_backends.py compares with them.
     without_opinfo = {"conv_tbc", "convolution", "copy_", "detach", "rand"}
+    without_opinfo |= {"gru", "lstm", "rnn_relu", "rnn_tanh"}
     assert NAMES - by_opinfo - by_equivalent == without_opinfo
 
 

@@ -13,6 +13,7 @@ library_sources += files(
   'rules/normalize.cpp',
   'rules/pooling.cpp',
   'rules/scan.cpp',
+  'rules/sequence.cpp',
   'rules/sort.cpp',
   'rules/training.cpp',
 )

@@ -59,5 +59,22 @@ class Indices(Values):
         return torch.randint(max(_size(self.below, sizes), 1), shape, generator=generator)
 
 
+class Weights(Values):
+    """Small enough that a product with them, taken again and again, does not grow."""
+
+    def fill(self, shape, dtype, sizes, generator):
+        return super().fill(shape, dtype, sizes, generator) / 4
+
+
+@dataclass(frozen=True)
+class Given(Values):
+    """Just these integers, in int64."""
+
+    values: tuple[int, ...] = ()
+
+    def fill(self, shape, dtype, sizes, generator):
+        return torch.tensor(self.values).view(shape)
+
+
 def _size(text, sizes):
     return int(text) if text.isdigit() else sizes[text]

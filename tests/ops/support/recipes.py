@@ -8,7 +8,7 @@ import math
 
 import torch
 
-from .operands import Distinct, Indices, Mask, Probabilities, Signs, Values
+from .operands import Distinct, Given, Indices, Mask, Probabilities, Signs, Values, Weights
 
 V = Values
 
@@ -47,6 +47,52 @@ def _pools(rank, **last):
     plain = {"self": V("a b " + " ".join("98"[:rank])), "kernel_size": [3, 2][:rank]}
     overhanging = {"stride": [2, 3][:rank], "padding": [1] * rank, "ceil_mode": True}
     return [plain, plain | overhanging, plain | overhanging | last]
+
+
+def _recurrent(gates, layers=1, directions=1, has_biases=True, width=5, **options):
+    """Layers of 5 units, which an LSTM projects to a smaller `width`."""
+    terms, params = 5 * gates, []
+    for index in range(layers * directions):
+        inputs = "c" if index < directions else directions * width
+        params += [Weights(f"{terms} {inputs}"), Weights(f"{terms} {width}")]
+        params += [V(f"{terms}")] * 2 * has_biases + [Weights(f"{width} 5")] * (width < 5)
+    hidden, memory = (V(f"{layers * directions} 2 {size}") for size in (width, 5))
+    return {
+        "input": V("2 a c" if options.get("batch_first") else "a 2 c"),
+        "data": V("6 c"),
+        "batch_sizes": Given("3", (2, 2, 2)),  # alike, so that they can be broadcast
+        "hx": [hidden, memory] if gates == 4 else hidden,
+        "params": params,
+        "has_biases": has_biases,
+        "num_layers": layers,
+        "bidirectional": directions == 2,
+        **options,
+    }
+
+
+def _recurrent_layers(gates):
+    return [
+        _recurrent(gates),
+        _recurrent(gates, layers=2, directions=2, has_biases=False, batch_first=True),
+        _recurrent(gates, layers=2, dropout=1.0, train=True),
+    ]
+
+
+def _transcriptions(lengths):
+    """Padded targets, targets end to end, and one that is too long for its frames."""
+    padded = {
+        "log_probs": V("7 3 5"),
+        "targets": Given("3 3", (1, 2, 2, 4, 1, 4, 3, 3, 3)),
+        "input_lengths": lengths(7, 5, 6),
+        "target_lengths": lengths(3, 2, 0),
+    }
+    joined = padded | {
+        "targets": Given("6", (0, 0, 1, 4, 3, 0)),
+        "target_lengths": lengths(2, 2, 2),
+        "blank": 2,
+    }
+    cut_short = padded | {"input_lengths": lengths(3, 5, 6), "zero_infinity": True}
+    return [*_reduced(padded), joined, cut_short]
 
 
 def _with_addend(addend, **factors):
@@ -199,7 +245,14 @@ RECIPES = {
         _ATTENDED | {"attn_mask": V("a 1 b c")},
         _ATTENDED | {"key": V("a 2 c 8"), "value": V("a 2 c d"), "enable_gqa": True},
     ],
+    # Recurrent layers
+    "lstm": [*_recurrent_layers(4), _recurrent(4, layers=2, directions=2, width=3)],
+    "gru": _recurrent_layers(3),
+    "rnn_tanh": _recurrent_layers(1),
+    "rnn_relu": _recurrent_layers(1),
     # Losses
+    "ctc_loss.IntList": _transcriptions(lambda *lengths: list(lengths)),
+    "ctc_loss.Tensor": _transcriptions(lambda *lengths: Given("3", lengths)),
     "nll_loss": _reduced(_CLASSIFIED, _CLASSIFIED | _WEIGHTED),
     "nll_loss2d": _reduced(_PIXELS, _PIXELS | _WEIGHTED),
     "cross_entropy_loss": _reduced(

@@ -53,6 +53,22 @@ def _margin_ranking_loss(**arguments):
     return aten.margin_ranking_loss(**unwrapped)
 
 
+def _ctc_loss(
+    log_probs, targets, input_lengths, target_lengths, blank=0, reduction=1, zero_infinity=False
+):
+    """PyTorch's gradient is right only behind a log_softmax, whose shift is then undone."""
+    wide, frames = log_probs.double(), torch.as_tensor(input_lengths)
+    labels = torch.as_tensor(target_lengths)
+    losses, unless_infinite = (
+        aten.ctc_loss(wide.log_softmax(2), targets, frames, labels, blank, 0, zeroes)
+        for zeroes in (False, zero_infinity)
+    )
+    shifts = (wide.logsumexp(2) * (torch.arange(len(wide))[:, None] < frames)).sum(0)
+    losses = unless_infinite - shifts * losses.isfinite()
+    reduced = (losses, (losses / labels.clamp(1)).mean(), losses.sum())[reduction]
+    return reduced.to(log_probs.dtype)
+
+
 def _in_wide_floats(step):
     """Runs one of PyTorch's fused steps on packed float64 copies, and rounds them back once."""
 
@@ -92,6 +108,7 @@ EQUIVALENTS = {
     "_convolution_nogroup": _convolution(transposed=False),
     "adamw_step_": _in_wide_floats(_adamw_step),
     "conv_bias_act": _with_epilogue(_convolution(transposed=False)),
+    "ctc_loss": _ctc_loss,
     "cudnn_convolution": _convolution(transposed=False),
     "cudnn_convolution_transpose": _convolution(transposed=True),
     "frobenius_norm": lambda self, **options: aten.linalg_vector_norm(self, 2, **options),

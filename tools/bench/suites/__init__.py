@@ -1,6 +1,6 @@
 """The suites, by the names that the command line knows."""
 
-from . import attention, calls, convolution, gemm, memory, models, odd, scaling, training
+from . import attention, calls, convolution, gemm, memory, models, odd, scaling, sequence, training
 
 SUITES = {
     "cpp": calls.CPP,
@@ -15,5 +15,6 @@ SUITES = {
     "training": training.SUITE,
     "odd": odd.SUITE,
     "attention": attention.SUITE,
+    "sequence": sequence.SUITE,
     "scaling": scaling.SUITE,
 }

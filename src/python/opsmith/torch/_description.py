@@ -79,9 +79,10 @@ class Op:
     @cached_property
     def dropout_place(self) -> int | None:
         """For a built-in kernel that draws its own mask, the argument that turns that on."""
+        if self.schema.library != BUILTIN or self.body == "composite":
+            return None
         names = [argument.name for argument in self.arguments]
-        is_kernel = self.schema.library == BUILTIN and self.body != "composite"
-        return names.index("dropout_p") if is_kernel and "dropout_p" in names else None
+        return next((names.index(each) for each in ("dropout_p", "dropout") if each in names), None)
 
     @cached_property
     def may_draw(self) -> bool:
