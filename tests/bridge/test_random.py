@@ -6,13 +6,19 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 
-@pytest.fixture(params=["composite", "in place", "dropout in place", "attention"])
+def two_layers(builtin, x):
+    hx, params = x.new_zeros(2, *x.shape[1:]), [torch.eye(x.size(2), dtype=x.dtype)] * 4
+    return builtin.rnn_tanh(x, hx, params, False, 2, 0.5, True, False, False)[0]
+
+
+@pytest.fixture(params=["composite", "in place", "dropout in place", "attention", "recurrent"])
 def draw(request, kinds, builtin):
     return {
         "composite": kinds.jitter,
         "in place": lambda x: kinds.jitter_(x.clone()),
         "dropout in place": lambda x: builtin.dropout_(x.clone(), 0.5, True),
         "attention": lambda x: builtin.scaled_dot_product_attention(x, x, x, None, 0.5),
+        "recurrent": lambda x: two_layers(builtin, x),
     }[request.param]
 
 
@@ -55,6 +61,15 @@ def test_attentions_gradient_has_the_mask_of_its_result(builtin):
 
     x = torch.randn(1, 4, 2, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(attend, x)
+
+
+def test_a_recurrent_gradient_has_the_mask_of_its_result(builtin):
+    def recur(x):
+        torch.manual_seed(1)
+        return two_layers(builtin, x)
+
+    x = torch.randn(3, 2, 2, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(recur, x)
 
 
 def test_a_draw_that_pytorch_cannot_see_is_refused(kinds):

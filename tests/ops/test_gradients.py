@@ -161,7 +161,7 @@ def test_an_argument_without_a_gradient_is_an_error(name, device):
 
 @pytest.mark.parametrize(
     "oracle",
-    [o for o in ORACLES if o.info.supports_autograd and o.names & {*DIFFERENTIABLE, *OVERLOADS}],
+    [o for o in ORACLES if o.info.supports_autograd],
     ids=lambda oracle: oracle.info.full_name,
 )
 def test_opinfo_samples_give_pytorchs_gradients(oracle, device):

@@ -59,8 +59,8 @@ class Network:
         output, states = torch.func.functional_call(module, params, (x, tensors["hx"]))
         return tensors_in([output if self.batch_sizes is None else output.data, states])
 
-    def ours(self, tensors, library=opsmith):
-        x, module, op = tensors["x"], self.module, getattr(library, self.name)
+    def ours(self, tensors):
+        x, module, op = tensors["x"], self.module, getattr(opsmith, self.name)
         shared = (tensors["hx"], tensors["params"], module.bias, module.num_layers)
         shared += (module.dropout, module.training, module.bidirectional)
         if self.batch_sizes is None:

@@ -21,18 +21,19 @@ constexpr int64_t kRowsPerFetch = 3;
 /// A gate, or its gradient, takes about as long as this many multiply-adds.
 constexpr int64_t kWorkPerGate = 32;
 
-/// Calls `visit(part)` on threads. An element of the step takes `work` multiply-adds.
+/// Calls `visit(part)` on threads, for parts that start at a `multiple` of the columns. An element
+/// of the step takes `work` multiply-adds.
 template <class Visit>
-void for_each_part(int64_t rows, int64_t columns, int64_t work, const Visit& visit) {
-  constexpr int64_t kPanel = RepeatedFactor::kPanelColumns;
+void for_each_part(int64_t rows, int64_t columns, int64_t multiple, int64_t work,
+                   const Visit& visit) {
   if (columns == 0) return;
   if (rows > columns) {
     return parallel_for(rows, divide_up(kWorkPerThread, columns * work),
                         [&](int64_t begin, int64_t end) { visit({begin, end, 0, columns}); });
   }
-  const int64_t grain = divide_up(kWorkPerThread, (rows + kRowsPerFetch) * kPanel * work);
-  parallel_for(divide_up(columns, kPanel), grain, [&](int64_t begin, int64_t end) {
-    visit({0, rows, begin * kPanel, std::min(columns, end * kPanel)});
+  const int64_t grain = divide_up(kWorkPerThread, (rows + kRowsPerFetch) * multiple * work);
+  parallel_for(divide_up(columns, multiple), grain, [&](int64_t begin, int64_t end) {
+    visit({0, rows, begin * multiple, std::min(columns, end * multiple)});
   });
 }
 
@@ -44,14 +45,14 @@ struct StepKernels {
   static void copy(T* to, const T* from, int64_t count) { memcpy(to, from, count * sizeof(T)); }
 
   static void multiply(T* out, const T* left, int64_t rows, const Factor& factor) {
-    for_each_part(rows, factor.group_columns(), factor.depth() + 1,
+    for_each_part(rows, factor.group_columns(), factor.panel_columns(), factor.depth() + 1,
                   [&](const StepPart& part) { factor.multiply(out, left, part); });
   }
 
   static void advance(const CellStep<T>& step, const T* hidden, Factor& factor) {
     const auto gates = CellLoops<T>::best().advance;
-    for_each_part(step.rows, step.units, factor.groups() * (factor.depth() + kWorkPerGate),
-                  [&](const StepPart& part) {
+    for_each_part(step.rows, step.units, factor.panel_columns(),
+                  factor.groups() * (factor.depth() + kWorkPerGate), [&](const StepPart& part) {
                     factor.multiply(step.hidden_terms, hidden, part);
                     gates(step, part);
                   });
@@ -60,7 +61,7 @@ struct StepKernels {
 
   static void retreat(const CellStepBackward<T>& step) {
     const auto gates = CellLoops<T>::best().retreat;
-    for_each_part(step.rows, step.units, gate_count(step.cell) * kWorkPerGate,
+    for_each_part(step.rows, step.units, kPackedMultiple, gate_count(step.cell) * kWorkPerGate,
                   [&](const StepPart& part) { gates(step, part); });
   }
 };

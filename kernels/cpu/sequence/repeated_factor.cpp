@@ -18,6 +18,12 @@ constexpr int64_t kMostUnpackedRows = 16;
 constexpr int64_t kSliceDepth = 512;
 constexpr int64_t kBlockRows = 96;
 
+/// A panel is as wide as one tile of float32 sums, which then reads it as a single stream.
+constexpr int64_t kWidestPanel = 64;
+
+/// With fewer rows there is too little arithmetic to hide the fetching of the next panel behind.
+constexpr int64_t kLeastFetchingRows = 32;
+
 }  // namespace
 
 RepeatedFactor::RepeatedFactor(const Tensor& matrix, int64_t groups, const TimeSteps& steps)
@@ -25,6 +31,7 @@ RepeatedFactor::RepeatedFactor(const Tensor& matrix, int64_t groups, const TimeS
       depth_(matrix.size(0)),
       groups_(groups),
       group_columns_(matrix.size(1) / groups),
+      panel_columns_(vector_bytes() >= 64 ? kWidestPanel : kPackedMultiple),
       has_panels_(steps.batch > kMostDotBatch && steps.rows > kMostUnpackedRows) {
   if (matrix.numel() == 0) return;
   if (has_panels_) {
@@ -40,23 +47,23 @@ RepeatedFactor::RepeatedFactor(const Tensor& matrix, int64_t groups, const TimeS
 }
 
 void RepeatedFactor::pack_panels(const Source& matrix) {
-  const int64_t panels = divide_up(group_columns_, kPanelColumns);
-  storage_ = allocate({groups_, panels, depth_, kPanelColumns}, dtype_);
+  const int64_t panels = divide_up(group_columns_, panel_columns_);
+  storage_ = allocate({groups_, panels, depth_, panel_columns_}, dtype_);
   data_ = static_cast<char*>(storage_.mutable_data());
-  parallel_for(groups_ * panels, grain_for(depth_ * kPanelColumns),
+  parallel_for(groups_ * panels, grain_for(depth_ * panel_columns_),
                [&](int64_t begin, int64_t end) {
                  for (int64_t index = begin; index < end; ++index) {
                    const int64_t group = index / panels;
-                   const int64_t column = index % panels * kPanelColumns;
-                   pack(wide_word(dtype_), panel(group, column), kPanelColumns,
+                   const int64_t column = index % panels * panel_columns_;
+                   pack(wide_word(dtype_), panel(group, column), panel_columns_,
                         matrix.at(0, group * group_columns_ + column), depth_,
-                        std::min(kPanelColumns, group_columns_ - column));
+                        std::min(panel_columns_, group_columns_ - column));
                  }
                });
 }
 
 char* RepeatedFactor::panel(int64_t group, int64_t column) const {
-  const int64_t columns_before = group * round_up(group_columns_, kPanelColumns) + column;
+  const int64_t columns_before = group * round_up(group_columns_, panel_columns_) + column;
   return data_ + columns_before * depth_ * element_size(dtype_);
 }
 
@@ -64,25 +71,26 @@ void RepeatedFactor::multiply_by_panel(const Target& out, const Source& left, in
                                        int64_t columns, const char* panel,
                                        const char* next_panel) const {
   const int64_t size = element_size(dtype_);
-  const int64_t row_bytes = kPanelColumns * size;
+  const int64_t row_bytes = panel_columns_ * size;
   // The inner loops would write past the end of a ragged panel.
-  alignas(64) double spare[kBlockRows * kPanelColumns];
+  alignas(64) double spare[kBlockRows * kWidestPanel];
   const bool is_ragged = columns % kColumnMultiple != 0;
-  const Target sums = is_ragged ? Target{spare, dtype_, 1, kPanelColumns} : out;
+  const Target sums = is_ragged ? Target{spare, dtype_, 1, panel_columns_} : out;
   for (int64_t k = 0; k < depth_; k += kSliceDepth) {
     const int64_t depth = std::min(kSliceDepth, depth_ - k);
     const char* const upcoming = k + depth < depth_ ? panel + (k + depth) * row_bytes : next_panel;
+    const bool fetches = upcoming != nullptr && rows >= kLeastFetchingRows;
     multiply_panel({.word = wide_word(dtype_),
                     .left = {left.at(0, k).data, left.row_stride * size, size},
                     .right = panel + k * row_bytes,
-                    .right_stride = kPanelColumns,
+                    .right_stride = panel_columns_,
                     .sums = sums.data,
                     .sums_stride = sums.row_stride,
                     .rows = rows,
                     .columns = round_up(columns, kColumnMultiple),
                     .depth = depth,
                     .accumulates = k > 0,
-                    .upcoming = {upcoming, upcoming != nullptr ? 1 : 0, depth * row_bytes}});
+                    .upcoming = {upcoming, fetches ? 1 : 0, depth * row_bytes}});
   }
   if (is_ragged) convert(out, sums, columns, rows);
 }
@@ -112,13 +120,13 @@ void RepeatedFactor::multiply(void* out, const void* left, const StepPart& part)
       } else {
         const char* const next_group =
             turn + 1 < groups_ ? panel(group_at(turn + 1), part.first_column) : nullptr;
-        for (int64_t done = 0; done < columns; done += kPanelColumns) {
+        for (int64_t done = 0; done < columns; done += panel_columns_) {
           const int64_t column = part.first_column + done;
           const int64_t rest = columns - done;
           multiply_by_panel(
-              sums.at(0, done), all_rows.at(row, 0), rows, std::min(kPanelColumns, rest),
+              sums.at(0, done), all_rows.at(row, 0), rows, std::min(panel_columns_, rest),
               panel(group, column),
-              rest > kPanelColumns ? panel(group, column + kPanelColumns) : next_group);
+              rest > panel_columns_ ? panel(group, column + panel_columns_) : next_group);
         }
       }
     }

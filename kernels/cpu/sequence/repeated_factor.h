@@ -10,14 +10,13 @@ namespace opsmith::cpu {
 /// The matrix is float32 or float64. Its columns form equal groups, one for each gate.
 class RepeatedFactor {
  public:
-  /// A part of a product starts at a multiple of this, within each group.
-  static constexpr int64_t kPanelColumns = 32;
-
   RepeatedFactor(const Tensor& matrix, int64_t groups, const TimeSteps& steps);
 
   int64_t depth() const { return depth_; }
   int64_t groups() const { return groups_; }
   int64_t group_columns() const { return group_columns_; }
+  /// A part of a product starts at a multiple of this, within each group.
+  int64_t panel_columns() const { return panel_columns_; }
 
   /// These rows, and these columns of each group, of `out = left @ matrix`, on the calling thread.
   /// Both are packed. An element has the same bits in any part.
@@ -36,6 +35,7 @@ class RepeatedFactor {
   int64_t depth_;
   int64_t groups_;
   int64_t group_columns_;
+  int64_t panel_columns_;
   bool has_panels_;
   bool is_turned_ = false;
   Tensor storage_;  // the panels, or else the matrix with dense columns

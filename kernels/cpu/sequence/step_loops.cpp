@@ -199,6 +199,8 @@ CellLoops<double> double_cell_loops() {
   return {advance<double>, retreat<double>};
 }
 
+int64_t count_vector_bytes() { return sizeof(Place<float>::V); }
+
 void arrive(double* next, const double* last, const double* may_skip, int64_t count) {
   const hn::ScalableTag<double> d;
   const auto never = hn::Neg(hn::Inf(d));
@@ -225,6 +227,7 @@ namespace opsmith::cpu {
 
 HWY_EXPORT(float_cell_loops);
 HWY_EXPORT(double_cell_loops);
+HWY_EXPORT(count_vector_bytes);
 HWY_EXPORT(arrive);
 
 template <class T>
@@ -238,6 +241,8 @@ CellLoops<T> CellLoops<T>::best() {
 
 template struct CellLoops<float>;
 template struct CellLoops<double>;
+
+int64_t vector_bytes() { return HWY_DYNAMIC_DISPATCH(count_vector_bytes)(); }
 
 void add_arrivals(double* next, const double* last, const double* may_skip, int64_t count) {
   HWY_DYNAMIC_DISPATCH(arrive)(next, last, may_skip, count);

@@ -23,6 +23,9 @@ struct CellLoops {
   void (*retreat)(const CellStepBackward<T>& step, const StepPart& part);
 };
 
+/// The width of this machine's vectors.
+int64_t vector_bytes();
+
 /// Adds to each of `count` log-probabilities in `next` that of arriving at its state: from the same
 /// state of `last`, the one before, or where `may_skip` is not 0 the one before that.
 void add_arrivals(double* next, const double* last, const double* may_skip, int64_t count);

@@ -33,7 +33,7 @@ def ctc_loss(frames: int, batch: int, classes: int, labels: int) -> Workload:
     targets = f"arange({batch * labels}) % {classes - 1} + 1"
     return Workload(
         f"ctc_loss {frames}x{batch}x{classes}, {labels} labels",
-        f"ctc_loss(a, {targets}, [{frames}] * {batch}, [{labels}] * {batch})",
+        f"ctc_loss(a, {targets}, [{frames}] * {batch}, [{labels}] * {batch}, 0, 1)",
         (Input((frames, batch, classes), (-8, -1)),),
     )
 
