@@ -32,7 +32,9 @@ def test_every_op_replays_to_the_result_of_a_plain_call(overload):
     for case in CASES[overload]:
         values, graph = case.make(case.usual_dtype), cuda.Graph()
         plain, captured = case.place(values, "cuda"), case.place(values, "cuda")
-        if overload in SHAPED_BY_DATA:
+        if "batch_sizes" in values:  # which the host reads
+            captured["batch_sizes"] = captured["batch_sizes"].to("cpu")
+        if overload in SHAPED_BY_DATA or overload == "ctc_loss.IntList":  # it uploads its lists
             with pytest.raises(RuntimeError, match=f"^{case.name}: .*a graph is being captured$"):
                 graph.capture(case.run, captured)
             continue

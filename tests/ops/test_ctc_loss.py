@@ -135,6 +135,11 @@ def test_an_empty_batch_has_a_loss():
     assert run("ctc_loss", **arguments | {"reduction": MEAN}).isnan()
 
 
+def test_no_frames_spell_only_the_empty_target(device):
+    loss, gradient = ours(problem(noise(0, 2, 3), [1], [0, 0], [0, 1]), device)
+    assert (loss.tolist(), gradient.shape) == ([0, math.inf], (0, 2, 3))
+
+
 def test_padding_is_never_read_as_a_class():
     arguments = problem(noise(5, 2, 3), [[1, 2], [2, 0]], [5, 5], [2, 1])
     padded_wildly = arguments | {"targets": torch.tensor([[1, 2], [2, -(2**40)]])}

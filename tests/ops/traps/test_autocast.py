@@ -34,7 +34,7 @@ DOUBLINGS = [
 def test_a_weight_that_changes_inside_a_region_is_cast_again(overload):
     case = CASES[overload][-1]
     arguments = case.place(case.make(torch.float32))
-    weights = [tensor.mark_weight() for tensor in tensors_in(arguments)]
+    weights = [t.mark_weight() for t in tensors_in(arguments) if t.dtype.is_floating_point]
     with opsmith.autocast(opsmith.bfloat16):
         for double in DOUBLINGS:
             case.run(arguments)
