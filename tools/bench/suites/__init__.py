@@ -10,6 +10,7 @@ from . import (
     odd,
     primitives,
     scaling,
+    sequence,
     training,
 )
 
@@ -27,5 +28,6 @@ SUITES = {
     "training": training.SUITE,
     "odd": odd.SUITE,
     "attention": attention.SUITE,
+    "sequence": sequence.SUITE,
     "scaling": scaling.SUITE,
 }
