@@ -46,11 +46,13 @@ subdir('kernels')
 
 abi_version = fs.read('src/opsmith/dispatch/op.h').split('kAbiVersion = ')[1].split(';')[0]
 opsmith_includes = [include_directories('src'), generated_includes]
+precompiled_header = meson.current_source_dir() / 'dependencies/precompiled.h'
 compile_arguments = {
   'include_directories': opsmith_includes,
   'implicit_include_directories': false,
   'dependencies': [highway, openblas, openmp, dependency('dl')],
   'gnu_symbol_visibility': 'inlineshidden',
+  'cpp_pch': precompiled_header,
   # Calls within the library need not go through the PLT. The linker drops what a selection
   # does not need.
   'cpp_args': ['-fno-semantic-interposition']

@@ -11,6 +11,8 @@ from pathlib import Path
 
 # Every shard instantiates the same engine, so one covers its headers.
 _SHARD = "cuda_0.cu"
+# Without it, a file that does not include what it uses is found.
+_PRECOMPILED = re.compile(r" -fpch-preprocess| -include(-pch)? \S*precompiled\.h\S*")
 
 
 def checked_file(unit: Path, build: Path) -> Path:
@@ -31,7 +33,7 @@ def main() -> None:
             continue
         file = checked_file(unit, build)
         if file in files or (has_device_headers and file.name == _SHARD):
-            commands.setdefault(unit, command)
+            commands.setdefault(unit, command | {"command": _PRECOMPILED.sub("", command["command"])})
     output.mkdir(exist_ok=True)
     (output / "compile_commands.json").write_text(json.dumps([*commands.values()]))
     print("".join(f"{unit}\0" for unit in commands), end="")

@@ -31,6 +31,7 @@ cuda_host_code = static_library(
   include_directories: opsmith_includes,
   implicit_include_directories: false,
   dependencies: cuda_headers,
+  cpp_pch: precompiled_header,
   gnu_symbol_visibility: 'inlineshidden',
   override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
   pic: true,

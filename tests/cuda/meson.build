@@ -26,6 +26,7 @@ cuda_plugin_on_host = shared_library(
   implicit_include_directories: false,
   include_directories: opsmith_includes,
   dependencies: cuda_shim_dep,
+  cpp_pch: precompiled_header,
   link_whole: cuda_host_code,
   link_with: libopsmith,
   link_args: ['-Wl,-Bsymbolic-functions'],

@@ -1,4 +1,4 @@
-"""The manual's snippets run."""
+"""The manual's snippets run, and the ops that it names exist."""
 
 import doctest
 import re
@@ -31,3 +31,12 @@ def test_the_manuals_snippets_print_what_it_shows(name):
     results = doctest.DocTestRunner().run(examples)
     assert results.attempted > 0
     assert results.failed == 0
+
+
+def test_the_tables_of_other_libraries_names_lead_to_our_ops():
+    lines = (ROOT / "docs/nnlib-ngraph.md").read_text("utf-8").splitlines()
+    rows = [line.split(" | ") for line in lines if line.startswith("| `")]
+    cells = (theirs if ours == "the same" else ours for theirs, ours, *_ in rows)
+    named = {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
+    assert len(named) > 90
+    assert named <= {schema.name for schema in opsmith.schemas()}

@@ -75,6 +75,8 @@ activate() {
   local plain folder
   prepend PATH : "$root/tools/bin:$prefix/bin"
   if ! has nvcc && [[ -n ${CUDA_HOME:-} && -x $CUDA_HOME/bin/nvcc ]]; then PATH+=:$CUDA_HOME/bin; fi
+  # Otherwise ccache passes over every file that uses the precompiled header.
+  prepend CCACHE_SLOPPINESS , pch_defines,time_macros
   if [[ $route == conda ]]; then
     plain=$(plain_prefix)
     prepend PKG_CONFIG_PATH : "$plain/lib/pkgconfig:$plain/share/pkgconfig"

@@ -16,7 +16,7 @@ OPSMITH_API std::string to_string(Policy policy);
 /// Reads any spelling that ops.yaml accepts.
 OPSMITH_API Policy parse_policy(std::string_view text);
 
-enum class Body : uint8_t { Pointwise, Reduce, Composite, Kernels, AnyBackend, Window };
+enum class Body : uint8_t { Pointwise, Reduce, Window, Composite, Kernels, AnyBackend };
 
 /// `add`, `add_out` or `add_`.
 enum class Form : uint8_t { Plain, Out, InPlace };
@@ -130,7 +130,7 @@ struct Op {
 OPSMITH_API std::string qualified_name(const Op& op);
 
 /// Raised whenever generated code, or a type that it shares with the runtime, changes its layout.
-inline constexpr uint32_t kAbiVersion = 4;
+inline constexpr uint32_t kAbiVersion = 5;
 
 /// The ops of one schema, in its order.
 struct Library {
