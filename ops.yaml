@@ -422,12 +422,6 @@ ops:
     autocast: none
     kernels: {any: gather_backward}
 
-  - func: _scatter_add(Tensor values, Tensor index, int length) -> Tensor
-    doc: Totals 3-d `values` into `length` places along the middle dimension. `index` has their sizes, or the sizes [1, count, 1].
-    autocast: none
-    infer: scatter_add
-    kernels: {cpu: "scatter_add(values, index)", cuda: "scatter_add(values, index)"}
-
   - func: repeat_interleave.Tensor(Tensor repeats, *, int? output_size=None) -> Tensor
     doc: Each position `i`, `repeats[i]` times over; on `meta` it needs `output_size`.
     autocast: none
@@ -479,6 +473,129 @@ ops:
     infer: triangle(self)
     kernels: {cpu: triu, cuda: triu}
     grad: {self: "triu(grad, diagonal)"}
+
+  # ---- Scatter -----------------------------------------------------------------------------------
+
+  - func: scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+    doc: "`self` with each element of `src` put at its `index` along `dim`. Of equal indices, the last wins."
+    <<: &scatter
+      autocast: none
+      dtypes: all
+      inplace: true
+      runs_in_place: true
+      shape: self.shape
+    infer: scatter
+    kernels:
+      cpu: scatter(self, dim, index, src, "assign", True)
+      cuda: scatter(self, dim, index, src, "assign", True)
+    grad:
+      self: scatter(grad, dim, index, 0)
+      src: _scatter_backward(grad, src.shape, dim, index, True)
+
+  - func: scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor
+    doc: "`self` with a number put at each `index` along `dim`."
+    <<: *scatter
+    infer: scatter_value
+    kernels:
+      cpu: scatter_value(self, dim, index, value, "assign")
+      cuda: scatter_value(self, dim, index, value, "assign")
+    grad: {self: "scatter(grad, dim, index, 0)"}
+
+  - func: scatter.reduce(Tensor self, int dim, Tensor index, Tensor src, *, str reduce) -> Tensor
+    doc: The same as `scatter_reduce`, with "add" for its "sum" and "multiply" for its "prod".
+    <<: *scatter
+    require: reduce in ("add", "multiply")
+    infer: scatter(self, dim, index, src)
+    kernels:
+      cpu: scatter(self, dim, index, src, reduce, True)
+      cuda: scatter(self, dim, index, src, reduce, True)
+    grad:
+      self, src: _scatter_reduce_backward(grad, self, dim, index, src, reduce, True)
+
+  - func: scatter.value_reduce(Tensor self, int dim, Tensor index, Scalar value, *, str reduce) -> Tensor
+    doc: "`self` with a number added or multiplied in at each `index` along `dim`."
+    <<: *scatter
+    require: reduce in ("add", "multiply")
+    infer: scatter_value(self, dim, index, value)
+    kernels: {cpu: scatter_value, cuda: scatter_value}
+    grad:
+      self: grad if reduce == "add" else scatter(grad, dim, index, value, reduce=reduce)
+
+  - func: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+    doc: "`self` with each element of `src` added at its `index` along `dim`."
+    <<: *scatter
+    autocast: promote
+    infer: scatter
+    kernels:
+      cpu: scatter(self, dim, index, src, "sum", True)
+      cuda: scatter(self, dim, index, src, "sum", True)
+    grad:
+      self: grad
+      src: _scatter_backward(grad, src.shape, dim, index, False)
+
+  - func: _scatter_backward(Tensor grad, int[] size, int dim, Tensor index, bool overwrites) -> Tensor
+    doc: The gradient for a `src` of `size`, of `scatter` if it `overwrites` and else of `scatter_add`.
+    autocast: none
+    kernels: {any: scatter_backward}
+
+  - func: scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor
+    doc: "`self` with the sum, prod, mean, amax or amin of the elements of `src` that have each `index` along `dim`, and of its own if `include_self`. A mean of integers is rounded down."
+    <<: *scatter
+    require: reduce in ("sum", "prod", "mean", "amax", "amin")
+    infer: scatter_reduce(self, dim, index, src, reduce)
+    kernels: {cpu: scatter, cuda: scatter}
+    grad:
+      self, src: _scatter_reduce_backward(grad, self, dim, index, src, reduce, include_self)
+
+  - func: _scatter_reduce_backward(Tensor grad, Tensor self, int dim, Tensor index, Tensor src, str reduce, bool include_self) -> (Tensor, Tensor)
+    doc: The gradients of `scatter_reduce`.
+    autocast: none
+    kernels: {any: scatter_reduce_backward}
+
+  - func: slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor
+    doc: "`self` with `src` in place of that `slice`."
+    autocast: none
+    dtypes: all
+    shape: self.shape
+    kernels: {any: slice_scatter}
+    grad:
+      self: slice_scatter(grad, zeros(src.shape, dtype=grad.dtype, device=grad.device), dim, start, end, step)
+      src: slice(grad, dim, start, end, step)
+
+  - func: one_hot(Tensor self, int num_classes=-1) -> Tensor
+    doc: For each class in `self`, a row of zeros with a 1 at that position. -1 classes means one more than the largest, which `meta` cannot know.
+    autocast: none
+    dtypes: [int64]
+    require: num_classes > 0 or num_classes == -1
+    kernels: {any: one_hot}
+    grad: none
+
+  - func: _one_hot(Tensor self, int num_classes) -> Tensor
+    doc: "`one_hot` once the number of classes is known."
+    autocast: none
+    dtypes: [int64]
+    require: num_classes > 0
+    shape: self.shape + [num_classes]
+    kernels: {cpu: one_hot(self), cuda: one_hot(self)}
+    grad: none
+
+  - func: reverse_sequence(Tensor self, Tensor lengths, int batch_dim=1, int time_dim=0) -> Tensor
+    doc: Reverses the first `lengths[i]` steps along `time_dim` of each sequence `i` along `batch_dim`, as ONNX's ReverseSequence does.
+    autocast: none
+    dtypes: all
+    shape: self.shape
+    kernels: {any: reverse_sequence}
+    grad: {self: "reverse_sequence(grad, lengths, batch_dim, time_dim)"}
+
+  - func: _reversed_positions(Tensor lengths, int steps) -> Tensor
+    doc: For each sequence of `reverse_sequence`, the steps in their new order.
+    autocast: none
+    dtypes: [int64]
+    runs_when_empty: true
+    require: lengths.ndim == 1
+    shape: "[lengths.numel, steps]"
+    kernels: {cpu: reversed_positions(lengths), cuda: reversed_positions(lengths)}
+    grad: none
 
   # ---- Arithmetic --------------------------------------------------------------------------------
 
@@ -2334,6 +2451,36 @@ ops:
     let:
       inverse_deviation: model if running_var is None else rsqrt(to(running_var, model.compute_dtype) + eps)
     composite: inverse_deviation if weight is None else inverse_deviation * weight
+
+  - func: instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, bool use_input_stats, float momentum, float eps, bool cudnn_enabled) -> Tensor
+    doc: Normalises each plane by its own statistics, toward whose means over the batch it moves the running ones by `momentum`, or without `use_input_stats` by the running ones.
+    autocast: none
+    require: use_input_stats or (running_mean is not None and running_var is not None)
+    composite: >-
+      _instance_norm(input, weight, bias, running_mean, running_var, momentum, eps) if use_input_stats else
+      _batch_norm_by_running(input, weight, bias, running_mean, running_var, eps)
+
+  - func: _instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, float momentum, float eps) -> Tensor
+    doc: "`instance_norm` with `use_input_stats`."
+    autocast: none
+    infer: instance_norm(input, weight, bias, running_mean, running_var)
+    shape: input.shape
+    kernels: {cpu: instance_norm, cuda: instance_norm}
+    grad:
+      input, weight, bias: _channel_norm_backward(grad, input, input.size(1), weight, eps)
+
+  - func: local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor
+    doc: Divides each element by `(k + alpha * m) ** beta`, where `m` is the mean square of `size` channels around it, and those beyond the ends count as 0.
+    autocast: none
+    require: [input.ndim >= 3, size > 0]
+    # The channels are the rows of an image. An even window gives one row too many.
+    let:
+      wide: to(view(input, input.shape), input.compute_dtype)
+      squares: flatten(square(wide), 2)
+      means: >-
+        squares if input.numel == 0 else
+        slice(avg_pool2d(squares, [size, 1], [1, 1], [size // 2, 0]), 1, 0, input.size(1))
+    composite: to(wide / pow(reshape(means, input.shape) * alpha + k, beta), input.dtype)
 
   - func: renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor
     doc: Scales down each slice along `dim` whose `p`-norm exceeds `maxnorm`.

@@ -21,6 +21,7 @@ _BODIES_OF_KEY = {
     "folds_casts": ("kernels",),
     "cross_device": ("kernels",),
     "runs_when_empty": ("kernels",),
+    "runs_in_place": ("kernels",),
 }
 
 

@@ -55,6 +55,7 @@ class Entry:
     folds_casts: bool = False
     cross_device: bool = False
     runs_when_empty: bool = False
+    runs_in_place: bool = False
     test: Testing = field(default_factory=Testing)
     locations: dict[str, Location] = field(default_factory=dict)  # of each key's value
 

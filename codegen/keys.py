@@ -203,6 +203,9 @@ ENTRY_KEYS: Keys = {
     "folds_casts": Key(FLAG, "The kernels read 16-bit floats into a float32 output."),
     "cross_device": Key(FLAG, "The kernels take tensors on different devices."),
     "runs_when_empty": Key(FLAG, "The kernels run even when their outputs are empty."),
+    "runs_in_place": Key(
+        FLAG, "In the in-place form, the kernels' output may be their first argument."
+    ),
     "test": Key(
         Form(lambda node: as_mapping(node, "'test'"), {"type": "object"}),
         "What `opsmith test` cannot find out by itself.",

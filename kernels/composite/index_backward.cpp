@@ -2,6 +2,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
+#include <opsmith/kernels/common/lookup.h>
 #include <opsmith/ops.h>
 
 namespace opsmith::any_backend {
@@ -10,40 +11,22 @@ namespace {
 /// What the forward's shape rule needs of the tensor that was looked up.
 Tensor outline(IntList size, const Tensor& grad) { return allocate(size, grad.dtype(), kMeta); }
 
-Dims at_least_1d(IntList sizes) { return sizes.empty() ? Dims{1} : Dims(sizes); }
-
-/// The sizes before, of and after a dimension.
-Dims around(IntList sizes, int64_t dim) {
-  return {checked_numel(sizes.first(dim)), sizes[dim], checked_numel(sizes.drop_first(dim + 1))};
+Tensor add_to_zeros(IntList size, int64_t dim, const Tensor& index, const Tensor& grad) {
+  const Tensor zeros = opsmith::expand(opsmith::zeros({}, grad.dtype(), grad.device()), size);
+  return opsmith::scatter_add(zeros, dim, index, grad);
 }
 
 }  // namespace
 
 Tensor gather_backward(const Tensor& grad, IntList size, int64_t dim, const Tensor& index) {
   infer::check_sizes("grad", grad, infer::gather(outline(size, grad), dim, index).sizes);
-  if (grad.numel() == 0) return opsmith::zeros(size, grad.dtype(), grad.device());
-
-  dim = wrap_dim(dim, std::ssize(size));
-  const Dims whole = at_least_1d(size);
-  Dims reached = at_least_1d(index.sizes());
-  const Dims lines = around(reached, dim);
-  reached[dim] = whole[dim];
-  const Tensor totals = opsmith::_scatter_add(opsmith::reshape(grad, lines),
-                                              opsmith::reshape(index, lines), whole[dim]);
-  if (reached == whole) return opsmith::view(totals, size);
-
-  Tensor result = opsmith::zeros(size, grad.dtype(), grad.device());
-  make_view(result, reached, result.strides()).copy_(opsmith::view(totals, reached));
-  return result;
+  return add_to_zeros(size, dim, index, grad);
 }
 
 Tensor index_select_backward(const Tensor& grad, IntList size, int64_t dim, const Tensor& index) {
   infer::check_sizes("grad", grad, infer::index_select(outline(size, grad), dim, index).sizes);
-  dim = wrap_dim(dim, std::ssize(size));
-  const Tensor totals =
-      opsmith::_scatter_add(opsmith::reshape(grad, around(at_least_1d(grad.sizes()), dim)),
-                            opsmith::reshape(index, {1, index.numel(), 1}), at_least_1d(size)[dim]);
-  return opsmith::view(totals, size);
+  const Dims strides = Lookup::of_index_select(grad, dim, index).index_strides;
+  return add_to_zeros(size, dim, make_view(index, grad.sizes(), strides), grad);
 }
 
 Tensor embedding_backward(const Tensor& grad, IntList size, const Tensor& indices,

@@ -132,6 +132,8 @@ def test_meta_gives_the_shapes_dtypes_strides_and_errors_of_cpu(example):
     case, chooser = example.case, Random(example.seed)
     good = example.make()
     for arguments in (good, *(spoil(good, chooser) for _ in range(6))):
+        if arguments.get("num_classes") == -1:
+            continue  # the elements then give the shape
         names = chooser.sample(ON_EVERY_DEVICE, chooser.choice([1, 3]))
         on_cpu, on_meta = (
             attempt(case, lay_out(case, case.place(arguments, device), names))

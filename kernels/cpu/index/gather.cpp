@@ -1,8 +1,8 @@
 // The kernels that look elements up by index: gather, index_select and embedding.
 #include <opsmith/core/parallel.h>
 #include <opsmith/kernels.h>
-#include <opsmith/kernels/common/lookup.h>
 #include <opsmith/kernels/cpu/copy/tiling.h>
+#include <opsmith/kernels/cpu/index/gather.h>
 
 #include <algorithm>
 #include <atomic>
@@ -47,7 +47,7 @@ const Index* find_bad_index(const Index* indices, const LoopNest& nest, const Ti
 }
 
 template <class Index>
-void check_indices(const Lookup& lookup) {
+void check_indices_as(const Lookup& lookup) {
   const Tensor& index = lookup.index;
   uint32_t varying_dims = 0;
   for (int64_t dim = 0; dim < index.dim(); ++dim) {
@@ -102,7 +102,7 @@ void gather_tile(Element* out, const Element* source, const Index* indices, int6
   const int64_t columns = tile.columns;
   const int64_t row_bytes = columns * static_cast<int64_t>(sizeof(Element));
 
-  // The result is contiguous and leads the nest, so its columns are adjacent.
+  // The result is packed and leads the nest, so its columns are adjacent.
   const auto for_each_row = [&, rows = tile.rows](const auto& fill) {
     Element* to = out + tile.offsets[kOut];
     const Element* from = source + tile.offsets[kSource];
@@ -155,8 +155,6 @@ void gather_elements(const Tensor& out, const Lookup& lookup) {
 
 template <class Index>
 void look_up_as(const Tensor& out, const Lookup& lookup) {
-  if (lookup.index.numel() != 0) check_indices<Index>(lookup);
-  if (out.numel() == 0) return;
   switch (element_size(out.dtype())) {
     case 1:
       return gather_elements<uint8_t, Index>(out, lookup);
@@ -170,11 +168,18 @@ void look_up_as(const Tensor& out, const Lookup& lookup) {
 }
 
 void look_up(const Tensor& out, const Lookup& lookup) {
+  if (lookup.index.numel() != 0) check_indices(lookup);
+  if (out.numel() == 0) return;
   if (lookup.index.dtype() == DType::Int32) return look_up_as<int32_t>(out, lookup);
   look_up_as<int64_t>(out, lookup);
 }
 
 }  // namespace
+
+void check_indices(const Lookup& lookup) {
+  if (lookup.index.dtype() == DType::Int32) return check_indices_as<int32_t>(lookup);
+  check_indices_as<int64_t>(lookup);
+}
 
 void gather(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index) {
   look_up(out, Lookup::of_gather(self, dim, index));

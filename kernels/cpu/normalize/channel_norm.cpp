@@ -1,5 +1,5 @@
-// group_norm and batch_norm: measure pieces of channels, pool their moments, and rescale. The
-// pieces depend on the sizes alone, so the thread count changes no bit.
+// group_norm, instance_norm and batch_norm: measure pieces of channels, pool their moments, and
+// rescale. The pieces depend on the sizes alone, so the thread count changes no bit.
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/cpu/normalize/channel_loops.h>
 #include <opsmith/kernels/cpu/normalize/layer_norm.h>
@@ -39,13 +39,15 @@ struct Images {
             biases.value_or(channel, 0)};
   }
 
-  /// The maps of the `size` channels of a group.
+  /// The maps of the `size` channels of a group. `group` counts through those of all images.
   void map_group(int64_t group, int64_t size, const Moments& moments, double eps,
                  Rescale* maps) const {
     const double inverse_deviation = moments.inverse_deviation(eps);
+    const int64_t first = group * size % channels;
     for (int64_t k = 0; k < size; ++k) {
-      maps[k] = map(group * size + k, moments, inverse_deviation);
+      maps[k] = map(first + k, moments, inverse_deviation);
     }
+    if (of_groups != nullptr) of_groups[group] = moments;
   }
 
   bool planar;
@@ -55,6 +57,7 @@ struct Images {
   int64_t area;
   PackedValues<double> weights;
   PackedValues<double> biases;
+  Moments* of_groups = nullptr;  // where to keep the moments of each group, if anywhere
 };
 
 /// Part of the operands, from element `start`, whose columns are measured and rescaled in tiles.
@@ -142,7 +145,7 @@ void normalize_planar_groups(const Images& images, int64_t groups, double eps) {
       const int64_t count = std::min(batch_size, end - first);
       measure_rows(images.operands, {first * length, count, length}, moments.data());
       for (int64_t k = 0; k < count; ++k) {
-        images.map_group((first + k) % groups, group_size, moments[k], eps, &maps[k * group_size]);
+        images.map_group(first + k, group_size, moments[k], eps, &maps[k * group_size]);
       }
       rescale_rows(images.operands, {first * length, count * group_size, images.area}, maps.data());
     }
@@ -158,7 +161,7 @@ void normalize_long_planar_groups(const Images& images, int64_t groups, double e
     std::vector<Rescale> maps(group_size);
     for (int64_t group = begin; group < end; ++group) {
       const Moments moments = measure_in_pieces(images.operands, group * length, length);
-      images.map_group(group % groups, group_size, moments, eps, maps.data());
+      images.map_group(group, group_size, moments, eps, maps.data());
       parallel_for(length, kPieceLength, [&](int64_t first, int64_t last) {
         while (first < last) {
           const int64_t columns = std::min(area - first % area, last - first);
@@ -186,13 +189,24 @@ void normalize_channels_last_groups(const Images& images, int64_t groups, double
       const std::vector<Moments> of_channels = measure_matrix(images.operands, image_at(index));
       for (int64_t group = 0; group < groups; ++group) {
         const Moments moments = pool_moments(&of_channels[group * group_size], group_size);
-        images.map_group(group, group_size, moments, eps, &maps[group * group_size]);
+        images.map_group(index * groups + group, group_size, moments, eps,
+                         &maps[group * group_size]);
       }
       rescale_matrix(images.operands, image_at(index), maps);
     }
   };
   const int64_t tiles = image_at(0).bands() * image_at(0).strips();
   parallel_for_divisible(images.batch, grain_for(length), tiles, normalize);
+}
+
+void normalize_groups(const Images& images, int64_t groups, double eps) {
+  if (!images.planar) {
+    normalize_channels_last_groups(images, groups, eps);
+  } else if (is_long_run(images.channels / groups * images.area)) {
+    normalize_long_planar_groups(images, groups, eps);
+  } else {
+    normalize_planar_groups(images, groups, eps);
+  }
 }
 
 /// The whole batch as one matrix in which each channel has neighbouring columns of its own, or
@@ -278,14 +292,32 @@ void group_norm(const Tensor& out, const Tensor& input, int64_t num_groups, Opti
   if (out.is_contiguous() && area < kMinPlaneArea) {
     return normalize_groups_as_rows(out, input, num_groups, weight, bias, eps);
   }
-  const Images images(out, input, weight, bias);
-  if (!images.planar) {
-    normalize_channels_last_groups(images, num_groups, eps);
-  } else if (is_long_run(images.channels / num_groups * area)) {
-    normalize_long_planar_groups(images, num_groups, eps);
-  } else {
-    normalize_planar_groups(images, num_groups, eps);
-  }
+  normalize_groups(Images(out, input, weight, bias), num_groups, eps);
+}
+
+void instance_norm(const Tensor& out, const Tensor& input, OptionalTensor weight,
+                   OptionalTensor bias, OptionalTensor running_mean, OptionalTensor running_var,
+                   double momentum, double eps) {
+  const int64_t channels = input.size(1);
+  if (!running_mean) return cpu::group_norm(out, input, channels, weight, bias, eps);
+  Images images(out, input, weight, bias);
+  std::vector<Moments> of_planes(images.batch * channels);
+  images.of_groups = of_planes.data();
+  normalize_groups(images, channels, eps);
+
+  const auto mean_over_images = [&](int64_t channel, double (Moments::*statistic)() const) {
+    double sum = 0;
+    for (int64_t image = 0; image < images.batch; ++image) {
+      sum += (of_planes[image * channels + channel].*statistic)();
+    }
+    return sum / static_cast<double>(images.batch);
+  };
+  const auto area = static_cast<double>(images.area);
+  update_running(*running_mean, momentum,
+                 [&](int64_t channel) { return mean_over_images(channel, &Moments::mean); });
+  update_running(*running_var, momentum, [&](int64_t channel) {
+    return mean_over_images(channel, &Moments::variance) * area / (area - 1);
+  });
 }
 
 void batch_norm_by_running(const Tensor& out, const Tensor& input, OptionalTensor weight,

@@ -1,7 +1,7 @@
 // The kernels that look elements up by index: gather, index_select and embedding. Elements that
 // share an index move in units wider than one.
 #include <opsmith/kernels.h>
-#include <opsmith/kernels/common/lookup.h>
+#include <opsmith/kernels/cuda/index/gather.h>
 
 #include <opsmith/kernels/cuda/device/element.cuh>
 #include <opsmith/kernels/cuda/device/launch.cuh>
@@ -96,24 +96,13 @@ __global__ void __launch_bounds__(kThreads)
 
 __global__ void __launch_bounds__(kThreads)
     check_kernel(const __grid_constant__ Indices indices,
-                 const __grid_constant__ OffsetMap<int64_t, 1> map, int64_t count) {
+                 const __grid_constant__ OffsetMap<int64_t, 1> map, int64_t count,
+                 bool* found_bad) {
   for (int64_t i = thread_in_grid(); i < count; i += threads_in_grid()) {
-    indices.check(indices[map(i).of[0]]);
+    const int64_t index = indices[map(i).of[0]];
+    indices.check(index);
+    if (found_bad != nullptr && !indices.is_good(index)) *found_bad = true;
   }
-}
-
-/// For an empty result, whose indices must still be good.
-void check_indices(const Lookup& lookup) {
-  const Tensor& index = lookup.index;
-  if (index.numel() == 0) return;
-  Dims distinct = index.sizes();
-  for (int64_t dim = 0; dim < index.dim(); ++dim) {
-    if (index.stride(dim) == 0) distinct[dim] = 1;
-  }
-  StridedLoop loop(distinct);
-  loop.add(distinct, index.strides()).follow_memory().merge();
-  launch(check_kernel, {blocks_for(loop.numel(), kUnitsPerBlock), kThreads}, Indices(lookup),
-         OffsetMap<int64_t, 1>(loop), loop.numel());
 }
 
 /// How many elements can move as one: those that share an index, and are aligned on both sides.
@@ -144,7 +133,7 @@ StridedLoop in_units(const StridedLoop& loop, int64_t unit) {
 }
 
 void look_up(const Tensor& out, const Lookup& lookup) {
-  if (out.numel() == 0) return check_indices(lookup);
+  if (out.numel() == 0) return check_indices(lookup);  // which must still be good
   StridedLoop loop(out.sizes());
   loop.add(out.sizes(), lookup.source_strides).add(out.sizes(), lookup.index_strides).merge();
   const int64_t step = lookup.source.size(lookup.dim) > 1 ? lookup.source.stride(lookup.dim) : 0;
@@ -165,6 +154,19 @@ void look_up(const Tensor& out, const Lookup& lookup) {
 }
 
 }  // namespace
+
+void check_indices(const Lookup& lookup, bool* found_bad) {
+  const Tensor& index = lookup.index;
+  if (index.numel() == 0) return;
+  Dims distinct = index.sizes();
+  for (int64_t dim = 0; dim < index.dim(); ++dim) {
+    if (index.stride(dim) == 0) distinct[dim] = 1;
+  }
+  StridedLoop loop(distinct);
+  loop.add(distinct, index.strides()).follow_memory().merge();
+  launch(check_kernel, {blocks_for(loop.numel(), kUnitsPerBlock), kThreads}, Indices(lookup),
+         OffsetMap<int64_t, 1>(loop), loop.numel(), found_bad);
+}
 
 void gather(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index) {
   look_up(out, Lookup::of_gather(self, dim, index));

@@ -1,1 +1,8 @@
-cuda_kernel_sources += files('arange.cu', 'gather.cu', 'repeat.cu', 'scatter.cu', 'triangle.cu')
+cuda_kernel_sources += files(
+  'arange.cu',
+  'gather.cu',
+  'repeat.cu',
+  'reverse.cu',
+  'scatter.cu',
+  'triangle.cu',
+)

@@ -12,6 +12,7 @@ _RUNNING = {"running_mean", "running_var"}
 WITHOUT_GRADIENT = {
     "batch_norm": _RUNNING,
     "cross_entropy_loss": {"weight"},
+    "instance_norm": _RUNNING,
     "multi_margin_loss": {"weight"},
     "nll_loss": {"weight"},
     "nll_loss2d": {"weight"},

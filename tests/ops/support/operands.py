@@ -59,5 +59,13 @@ class Indices(Values):
         return torch.randint(max(_size(self.below, sizes), 1), shape, generator=generator)
 
 
+class UnrepeatedIndices(Indices):
+    """No two along dimension 1 are equal."""
+
+    def fill(self, shape, dtype, sizes, generator):
+        every = [shape[0], _size(self.below, sizes), *shape[2:]]
+        return torch.rand(every, generator=generator).argsort(1)[:, : shape[1]].contiguous()
+
+
 def _size(text, sizes):
     return int(text) if text.isdigit() else sizes[text]

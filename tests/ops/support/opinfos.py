@@ -26,6 +26,7 @@ _REACHES = {
     "__rpow__": ("pow",),
     "cross_entropy": ("cross_entropy_loss",),
     "fill": ("fill_",),
+    "local_response_norm": (),  # written in Python; test_channel_norms.py runs its samples
     "logsigmoid": ("log_sigmoid",),
     "multi_dot": ("chain_matmul",),
     "native_layer_norm": (),  # ours is an older signature

@@ -8,7 +8,7 @@ import math
 
 import torch
 
-from .operands import Distinct, Indices, Mask, Probabilities, Signs, Values
+from .operands import Distinct, Indices, Mask, Probabilities, Signs, UnrepeatedIndices, Values
 
 V = Values
 
@@ -70,6 +70,10 @@ _CLASSIFIED = {"self": V("a 5"), "target": Indices("a", below="5")}
 _PIXELS = {"self": V("a 5 b c"), "target": Indices("a b c", below="5")}
 _WEIGHTED = {"weight": Probabilities("5"), "ignore_index": 2}
 _LABELLED = {"self": _MATRIX, "target": Probabilities("a b")}
+_SCATTERED = {"self": V("a 5 b"), "index": Indices("a 7 b", below="5"), "src": V("a 7 b")}
+_SCATTERED_ONCE = _SCATTERED | {"index": UnrepeatedIndices("a 3 b", below="5"), "src": V("a 3 b")}
+# PyTorch shares the gradient of an extreme with an equal element of a `self` that is left out.
+_UNTIED = {"self": Probabilities("a 5 b"), "src": _DISTINCT}
 
 RECIPES = {
     # Create
@@ -114,6 +118,24 @@ RECIPES = {
     "embedding": [{"weight": V("5 a"), "indices": Indices("b c", below="5")}],
     "index_select": [{"self": V("a 5 b"), "index": Indices("c", below="5")}],
     "gather": [{"self": V("a 5 b"), "index": Indices("a c b", below="5")}],
+    # Scatter
+    "scatter": [_SCATTERED | {"reduce": reduce} for reduce in ("add", "multiply")],
+    "scatter.src": [_SCATTERED_ONCE],
+    "scatter_add": [_SCATTERED],
+    "scatter_reduce": [
+        *(_SCATTERED | {"reduce": r} for r in ("sum", "prod", "mean", "amax", "amin")),
+        *(_SCATTERED | {"reduce": r, "include_self": False} for r in ("sum", "prod", "mean")),
+        *(_SCATTERED | _UNTIED | {"reduce": r, "include_self": False} for r in ("amax", "amin")),
+    ],
+    "slice_scatter": [
+        {"self": V("5 a b"), "src": V("2 a b"), "start": -3, "end": 4},
+        {"self": V("a 7 b"), "src": V("a 3 b"), "dim": 1, "start": 1, "step": 2},
+    ],
+    "one_hot": [{"self": Indices("a b", below="5"), "num_classes": 6}],
+    "reverse_sequence": [
+        {"self": V("5 a b"), "lengths": Indices("a", below="6")},
+        {"self": V("a b 4"), "lengths": Indices("a", below="5"), "batch_dim": 0, "time_dim": -1},
+    ],
     # Norms and distances
     "norm": [{"p": p, "keepdim": p == 1} for p in _ORDERS],
     "dist": [{"p": p} for p in _ORDERS],
@@ -191,6 +213,14 @@ RECIPES = {
     "batch_norm": [
         {"input": V("a 6 b c"), **_AFFINE, **_RUNNING, "training": training}
         for training in (False, True)
+    ],
+    "instance_norm": [
+        {"input": V("a 6 b c"), **_AFFINE, **_RUNNING, "use_input_stats": uses_input}
+        for uses_input in (False, True)
+    ],
+    "local_response_norm": [
+        {"input": V("a b c d"), "size": 3, "alpha": 2.0},
+        {"input": V("a b c"), "size": 4, "alpha": 0.5, "beta": 1.5, "k": 2.0},
     ],
     "scaled_dot_product_attention": [
         _ATTENDED,

@@ -53,6 +53,14 @@ def _margin_ranking_loss(**arguments):
     return aten.margin_ranking_loss(**unwrapped)
 
 
+def _reverse_sequence(self, lengths, batch_dim=1, time_dim=0):
+    sequences = self.movedim((batch_dim, time_dim), (0, 1))
+    result = sequences.clone()
+    for index, length in enumerate(lengths.tolist()):
+        result[index, :length] = sequences[index, :length].flip(0)
+    return result.movedim((0, 1), (batch_dim, time_dim))
+
+
 def _in_wide_floats(step):
     """Runs one of PyTorch's fused steps on packed float64 copies, and rounds them back once."""
 
@@ -98,9 +106,11 @@ EQUIVALENTS = {
     "hardsigmoid": lambda self: F.relu6(self + 3) / 6,  # its own gradient has a float32 sixth
     "linear_bias_act": _with_epilogue(aten.linear),
     "lisht": lambda self: self * self.tanh(),
+    "local_response_norm": F.local_response_norm,
     "logcosh": lambda self: self.double().cosh().log().to(self.dtype),
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
+    "reverse_sequence": _reverse_sequence,
     "sgd_step_": _in_wide_floats(_sgd_step),
     "softsign": lambda self: F.softsign(self),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),

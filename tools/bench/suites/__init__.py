@@ -1,6 +1,6 @@
 """The suites, by the names that the command line knows."""
 
-from . import attention, calls, convolution, gemm, memory, models, odd, scaling, training
+from . import attention, calls, convolution, gemm, memory, models, odd, scaling, scatter, training
 
 SUITES = {
     "cpp": calls.CPP,
@@ -9,6 +9,7 @@ SUITES = {
     "bridge": calls.BRIDGE,
     "torchcall": calls.BRIDGED_CALL,
     "memory": memory.SUITE,
+    "scatter": scatter.SUITE,
     "gemm": gemm.SUITE,
     "conv": convolution.SUITE,
     "models": models.SUITE,

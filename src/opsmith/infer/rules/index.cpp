@@ -1,4 +1,5 @@
-// Shape rules of the ops that pick elements by position. Kernels check the values of indices.
+// Shape rules of the ops that pick or put elements by position. Kernels check the values of
+// indices.
 #include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
 
@@ -15,6 +16,22 @@ void check_indexable(const char* name, const Tensor& index, const Tensor& source
   if (source.size(dim) == 0 && index.numel() != 0) {
     throw IndexError(name, " must be empty, as dim ", dim, " of sizes ", source.sizes(),
                      " is, but has sizes ", index.sizes());
+  }
+}
+
+/// `index` is laid over `tensor`, and may be longer only along `free_dim`.
+void check_index_within(const char* name, const Tensor& tensor, const Tensor& index,
+                        std::optional<int64_t> free_dim) {
+  const int64_t rank = std::max<int64_t>(tensor.dim(), 1);
+  if (std::max<int64_t>(index.dim(), 1) != rank) {
+    throw ValueError("index must have as many dimensions as ", name, " ", tensor.sizes(),
+                     ", but has sizes ", index.sizes());
+  }
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    if (dim == free_dim || index.size(dim) <= tensor.size(dim)) continue;
+    throw ValueError("index must be no larger than ", name, " ", tensor.sizes(),
+                     free_dim ? detail::concat(" outside dim ", *free_dim) : "", ", but has sizes ",
+                     index.sizes());
   }
 }
 
@@ -44,35 +61,35 @@ TensorSpec index_select(const Tensor& self, int64_t dim, const Tensor& index) {
 TensorSpec gather(const Tensor& self, int64_t dim, const Tensor& index) {
   dim = wrap_dim(dim, self.dim());
   // PyTorch takes an empty index of any dtype and shape.
-  if (index.numel() == 0) return {index.sizes(), self.dtype()};
-
-  const int64_t rank = std::max<int64_t>(self.dim(), 1);
-  if (std::max<int64_t>(index.dim(), 1) != rank) {
-    throw ValueError("index must have as many dimensions as self ", self.sizes(),
-                     ", but has sizes ", index.sizes());
+  if (index.numel() != 0) {
+    check_index_within("self", self, index, dim);
+    check_indexable("index", index, self, dim);
   }
-  for (int64_t other = 0; other < rank; ++other) {
-    if (other != dim && index.size(other) > self.size(other)) {
-      throw ValueError("index must be no larger than self ", self.sizes(), " outside dim ", dim,
-                       ", but has sizes ", index.sizes());
-    }
-  }
-  check_indexable("index", index, self, dim);
   return {index.sizes(), self.dtype()};
+}
+
+TensorSpec scatter(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src) {
+  gather(self, dim, index);
+  check_same_dtype("src", src, "self", self);
+  if (index.numel() != 0) check_index_within("src", src, index, std::nullopt);
+  return spec_like(self);
+}
+
+TensorSpec scatter_value(const Tensor& self, int64_t dim, const Tensor& index, Scalar value) {
+  gather(self, dim, index);
+  check_fits("value", value, self.dtype());
+  return spec_like(self);
+}
+
+TensorSpec scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src,
+                          std::string_view reduce) {
+  if (reduce == "mean") check_dtype("self", self, kNumericDTypes);
+  return scatter(self, dim, index, src);
 }
 
 TensorSpec triangle(const Tensor& self) {
   check_min_rank("self", self, 2);
   return {self.sizes(), self.dtype()};
-}
-
-TensorSpec scatter_add(const Tensor& values, const Tensor& index, int64_t length) {
-  check_rank("values", values, 3);
-  check_dtype("index", index, kIndexDTypes);
-  if (index.sizes() != IntList{1, values.size(1), 1}) {
-    check_same_sizes("index", index, "values", values);
-  }
-  return {{values.size(0), length, values.size(2)}, values.dtype()};
 }
 
 }  // namespace opsmith::infer

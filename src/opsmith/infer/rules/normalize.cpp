@@ -1,5 +1,5 @@
 // Shape rules of the ops that rescale a tensor by its own statistics. As in PyTorch, their results
-// are contiguous, except that group_norm and batch_norm keep channels-last.
+// are contiguous, except that those with parameters for channels keep channels-last.
 #include <opsmith/infer/checks.h>
 #include <opsmith/infer/rules/parameter.h>
 #include <opsmith/kernels.h>
@@ -114,6 +114,17 @@ TensorSpec batch_norm(const Tensor& input, OptionalTensor weight, OptionalTensor
         input.sizes());
   }
   return spec_of_images(input);
+}
+
+TensorSpec instance_norm(const Tensor& input, OptionalTensor weight, OptionalTensor bias,
+                         OptionalTensor running_mean, OptionalTensor running_var) {
+  check_min_rank("input", input, 2);
+  if (running_var && input.numel() != 0 && input.numel() == input.size(0) * input.size(1)) {
+    throw ValueError(
+        "input must have more than one value in each plane to update running_var, but has sizes ",
+        input.sizes());
+  }
+  return batch_norm(input, weight, bias, running_mean, running_var, /*training=*/true);
 }
 
 TensorSpec softmax_backward(const Tensor& grad, const Tensor& result, int64_t dim) {

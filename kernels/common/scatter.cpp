@@ -1,0 +1,63 @@
+#include <opsmith/core/make_tensor.h>
+#include <opsmith/kernels/common/scatter.h>
+
+namespace opsmith {
+namespace {
+
+Tensor at_least_1d(const Tensor& tensor) {
+  return tensor.dim() > 0 ? tensor : make_view(tensor, {1}, {1});
+}
+
+}  // namespace
+
+Fold fold_named(std::string_view name) {
+  if (name == "assign") return Fold::Assign;
+  if (name == "sum" || name == "add") return Fold::Sum;
+  if (name == "prod" || name == "multiply") return Fold::Product;
+  if (name == "mean") return Fold::Mean;
+  if (name == "amax") return Fold::Max;
+  if (name == "amin") return Fold::Min;
+  throw ValueError("reduce must name a reduction, but is \"", name, "\"");
+}
+
+DType word_of(DType dtype) {
+  const int64_t bytes = element_size(dtype);
+  if (bytes <= 2) return bytes == 1 ? DType::UInt8 : DType::Int16;
+  return bytes == 4 ? DType::Int32 : DType::Int64;
+}
+
+Tensor part_under(const Tensor& index, const Tensor& src) {
+  if (src.sizes() == index.sizes()) return src;
+  const bool has_rank = src.dim() == index.dim();
+  return make_view(src, index.sizes(),
+                   has_rank ? Dims(src.strides()) : Dims::filled(index.dim(), 0));
+}
+
+Scatter Scatter::of(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index,
+                    const Tensor& src, std::string_view reduce, bool include_self) {
+  return {.out = at_least_1d(out),
+          .self = at_least_1d(self),
+          .index = at_least_1d(index),
+          .src = at_least_1d(part_under(index, src)),
+          .dim = wrap_dim(dim, self.dim()),
+          .fold = fold_named(reduce),
+          .include_self = include_self};
+}
+
+Scatter Scatter::of_one_hot(const Tensor& out, const Tensor& classes, const Tensor& one) {
+  Dims sizes = classes.sizes();
+  Dims strides = classes.strides();
+  sizes.push_back(1);
+  strides.push_back(1);
+  Scatter scatter = of(out, out, -1, make_view(classes, sizes, strides), one, "assign", true);
+  scatter.index_name = "self";
+  return scatter;
+}
+
+Lookup Scatter::lookup() const {
+  Lookup lookup = Lookup::of_gather(self, dim, index);
+  lookup.index_name = index_name;
+  return lookup;
+}
+
+}  // namespace opsmith

@@ -1,0 +1,29 @@
+// The inner loops of the scatters. They exist for a few types, to which the others are converted.
+#pragma once
+
+#include <opsmith/kernels/common/scatter.h>
+#include <opsmith/kernels/cpu/copy/convert.h>
+#include <opsmith/kernels/cpu/copy/tiling.h>
+
+namespace opsmith::cpu {
+
+struct FoldLoops {
+  /// For elements of `dtype`.
+  static FoldLoops of(Fold fold, DType dtype);
+
+  DType total_dtype;
+  DType term_dtype;
+  const void* identity;
+
+  /// Folds each of a matrix of terms, row by row, into the total that lies its int64 index times
+  /// `step` past the same element of `totals`.
+  void (*scatter)(Target totals, int64_t step, Source index, Source terms, TileShape shape);
+
+  /// Folds `count` packed rows of terms into one packed row of totals.
+  void (*fold_rows)(void* totals, const void* const* rows, int64_t count, int64_t columns);
+};
+
+/// Turns packed sums of float64 or int64 into means. `counts` lie `stride` apart, and may be 0.
+void divide_sums(const Target& sums, const int64_t* counts, int64_t stride, int64_t size);
+
+}  // namespace opsmith::cpu

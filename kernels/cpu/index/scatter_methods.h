@@ -1,0 +1,48 @@
+// The two ways to scatter. Their indices have been checked, and one thread makes each total.
+#pragma once
+
+#include <opsmith/kernels/cpu/index/scatter_loops.h>
+
+namespace opsmith::cpu {
+
+/// The lines of a scatter that have indices, as a nest whose first loop runs over neighbours.
+class ScatterLines {
+ public:
+  explicit ScatterLines(const Scatter& scatter);
+
+  /// Matrices with a row for each of some neighbouring lines, and a column for each position.
+  struct Operands {
+    Target out;
+    Source self;
+    Source index;
+    Source src;
+  };
+
+  const LoopNest& nest() const { return nest_; }
+  int64_t neighbours() const { return nest_[0].size; }
+
+  /// Those of the first line, or of the lines that start at a tile of the nest.
+  const Operands& first() const { return first_; }
+  Operands at(const Tile& tile) const;
+
+  /// Whether neighbouring lines lie closer together in the result than a line's places do.
+  bool are_interleaved() const {
+    return neighbours() > 1 && runs_across(first_.out.stride, first_.out.row_stride);
+  }
+
+ private:
+  LoopNest nest_;
+  Operands first_;
+};
+
+/// Whether the totals can be kept in the result itself.
+bool folds_in_result(const Scatter& scatter);
+
+/// Writes each line that has indices, whole. Unless it folds in the result and is in place, the
+/// time grows with the places as well as with the terms.
+void scatter_by_elements(const Scatter& scatter, const ScatterLines& lines);
+
+/// For neighbouring lines that share their indices. It writes only the places that have terms.
+void scatter_by_rows(const Scatter& scatter, const ScatterLines& lines);
+
+}  // namespace opsmith::cpu
