@@ -20,12 +20,6 @@ Fold fold_named(std::string_view name) {
   throw ValueError("reduce must name a reduction, but is \"", name, "\"");
 }
 
-DType word_of(DType dtype) {
-  const int64_t bytes = element_size(dtype);
-  if (bytes <= 2) return bytes == 1 ? DType::UInt8 : DType::Int16;
-  return bytes == 4 ? DType::Int32 : DType::Int64;
-}
-
 Tensor part_under(const Tensor& index, const Tensor& src) {
   if (src.sizes() == index.sizes()) return src;
   const bool has_rank = src.dim() == index.dim();

@@ -34,6 +34,14 @@ constexpr T fold_in(T total, T term) {
   }
 }
 
+template <class T>
+constexpr T fold_in(Fold fold, T total, T term) {
+  if (fold == Fold::Sum || fold == Fold::Mean) return fold_in<Fold::Sum>(total, term);
+  if (fold == Fold::Product) return fold_in<Fold::Product>(total, term);
+  if (fold == Fold::Max) return fold_in<Fold::Max>(total, term);
+  return fold == Fold::Min ? fold_in<Fold::Min>(total, term) : term;
+}
+
 /// What a total starts from if it leaves out the place's own value.
 template <class T>
 constexpr T identity_of(Fold fold) {
@@ -53,9 +61,6 @@ constexpr T mean_of(T sum, int64_t count) {
   }
 }
 
-/// The integer dtype as which elements of `dtype` can be moved without changing a bit.
-OPSMITH_API DType word_of(DType dtype);
-
 /// The part of `src` that has the sizes of `index`. A 0-d one is repeated.
 OPSMITH_API Tensor part_under(const Tensor& index, const Tensor& src);
 
@@ -71,9 +76,6 @@ struct OPSMITH_API Scatter {
   Lookup lookup() const;
 
   bool is_in_place() const { return out.data() == self.data(); }
-
-  /// What the elements are read and written as.
-  DType dtype() const { return fold == Fold::Assign ? word_of(out.dtype()) : out.dtype(); }
 
   /// A line runs along `dim`. It has this many places, and this many terms.
   int64_t length() const { return out.size(dim); }

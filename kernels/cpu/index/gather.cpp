@@ -20,12 +20,19 @@ enum Operand : uint8_t { kOut, kSource, kIndex };
 /// Whether every index of a packed run is in [0, limit). The compiler vectorises this.
 template <class Index>
 bool all_below(const Index* run, int64_t count, int64_t limit) {
-  uint64_t signs = 0;
-  for (int64_t i = 0; i < count; ++i) {
+  const auto misfit = [&](int64_t i) {
     const auto index = static_cast<uint64_t>(int64_t{run[i]});
-    signs |= index | (static_cast<uint64_t>(limit) - 1 - index);
+    return index | (static_cast<uint64_t>(limit) - 1 - index);
+  };
+  // The halves do not wait for each other. They share the middle one of an odd count.
+  uint64_t first_signs = 0;
+  uint64_t second_signs = 0;
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < count - count / 2; ++i) {
+    first_signs |= misfit(i);
+    second_signs |= misfit(count / 2 + i);
   }
-  return signs >> 63 == 0;
+  return (first_signs | second_signs) >> 63 == 0;
 }
 
 /// The first index of the tile that is not in [0, limit), or null.

@@ -7,5 +7,6 @@ kernel_sources += files(
   'scatter_elements.cpp',
   'scatter_loops.cpp',
   'scatter_rows.cpp',
+  'scatter_sparse.cpp',
   'triangle.cpp',
 )

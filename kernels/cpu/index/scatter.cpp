@@ -1,12 +1,8 @@
 // The scatters and one_hot: the choice of a method.
+#include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/cpu/index/gather.h>
 #include <opsmith/kernels/cpu/index/scatter_methods.h>
-#include <opsmith/kernels/cpu/support/packed_operands.h>
-#include <opsmith/kernels/cpu/support/scratch.h>
-
-#include <algorithm>
-#include <bit>
 
 namespace opsmith::cpu {
 namespace {
@@ -25,57 +21,6 @@ Tensor number_like(const Tensor& model, Scalar value) {
   return number;
 }
 
-/// Replaces each index of packed lines by the last position in its line that has the same one.
-void find_last_positions(int64_t* positions, const int64_t* index, int64_t lines, int64_t count) {
-  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;  // Knuth's multiplicative hash
-  constexpr int64_t kFree = -1;
-  const uint64_t slots = std::bit_ceil(static_cast<uint64_t>(4 * count));
-  const int shift = std::countl_zero(slots - 1);
-  Scratch<int64_t> memory(slots);
-  int64_t* const table = memory.data();
-  for (int64_t line = 0; line < lines; ++line, index += count, positions += count) {
-    std::fill_n(table, slots, kFree);
-    for (int64_t i = count - 1; i >= 0; --i) {
-      uint64_t slot = static_cast<uint64_t>(index[i]) * kGoldenRatio >> shift;
-      while (table[slot] != kFree && index[table[slot]] != index[i]) {
-        slot = (slot + 1) & (slots - 1);
-      }
-      if (table[slot] == kFree) table[slot] = i;
-      positions[i] = table[slot];
-    }
-  }
-}
-
-/// Gathers the places that have terms into short lines, folds there, and puts them back. A total
-/// is kept at the last position of its index, which is the one that a plain scatter leaves.
-void scatter_sparsely(const Scatter& scatter) {
-  const int64_t count = scatter.count();
-  Dims sizes = scatter.index.sizes();
-  std::swap(sizes[scatter.dim], sizes.back());
-  Dims strides = dense_strides(sizes);
-  std::swap(strides[scatter.dim], strides.back());
-  const auto packed_lines = [&](DType dtype) {
-    return allocate(scatter.index.sizes(), dtype, kCpu, strides);
-  };
-
-  const Tensor index = packed_lines(DType::Int64);
-  cpu::copy(index, scatter.index);
-  Scatter among_few = scatter;
-  among_few.index = packed_lines(DType::Int64);
-  among_few.out = among_few.self = packed_lines(scatter.out.dtype());
-  auto* const positions = among_few.index.mutable_data<int64_t>();
-  parallel_for(index.numel() / count, grain_for(count), [&](int64_t begin, int64_t end) {
-    find_last_positions(positions + begin * count, index.data<int64_t>() + begin * count,
-                        end - begin, count);
-  });
-  cpu::gather(among_few.out, scatter.out, scatter.dim, index);
-  scatter_by_elements(among_few, ScatterLines(among_few));
-
-  const Scatter back =
-      Scatter::of(scatter.out, scatter.out, scatter.dim, index, among_few.out, "assign", true);
-  scatter_by_elements(back, ScatterLines(back));
-}
-
 void run(Scatter scatter) {
   check_indices(scatter.lookup());
   const ScatterLines lines(scatter);
@@ -89,7 +34,7 @@ void run(Scatter scatter) {
   if (!scatter.is_in_place()) cpu::copy(scatter.out, scatter.self);
   scatter.self = scatter.out;
   if (has_rows) return scatter_by_rows(scatter, lines);
-  if (is_sparse && !folds_in_result(scatter)) return scatter_sparsely(scatter);
+  if (is_sparse && !can_fold_in_result(scatter)) return scatter_sparsely(scatter, lines);
   scatter_by_elements(scatter, ScatterLines(scatter));
 }
 
@@ -103,7 +48,7 @@ ScatterLines::ScatterLines(const Scatter& scatter)
   nest_.simplify();
   const int64_t* const across = nest_[0].strides;
   const int64_t dim = scatter.dim;
-  const DType dtype = scatter.dtype();
+  const DType dtype = scatter.out.dtype();
   first_ = {
       {scatter.out.mutable_data(), dtype, scatter.out.stride(dim), across[kOut]},
       {scatter.self.data(), dtype, scatter.self.stride(dim), across[kSelf]},

@@ -12,11 +12,14 @@ namespace {
 constexpr int64_t kChunk = 1024;
 
 /// A tile has about this many places, unless its lines are interleaved.
-constexpr int64_t kTilePlaces = 2048;
+constexpr int64_t kTilePlaces = 1024;
 
-/// Then it is a strip of whole cache lines, which is wide so that it is read in long runs.
-constexpr int64_t kStripPlaces = 65536;
+/// Then it is a strip of whole cache lines, whose totals should stay in the second-level cache.
+constexpr int64_t kStripPlaces = 16384;
 constexpr int64_t kStripMultiple = 16;
+
+/// A strip is moved this many rows at a time, while the next ones are fetched.
+constexpr int64_t kMovedRows = 4;
 
 /// Lines with fewer terms are walked side by side, so that the inner loop is long.
 constexpr int64_t kFewTerms = 4;
@@ -33,17 +36,22 @@ Source converted(const Source& matrix, DType dtype, TileShape shape, void* buffe
   return packed;
 }
 
+/// The rows of a busy strip would take each other's places in the cache, unless they were packed.
+bool folds_in_result(const Scatter& scatter, const ScatterLines& lines) {
+  const bool is_busy_strip = lines.are_interleaved() && scatter.count() > scatter.length() / 2;
+  return can_fold_in_result(scatter) && !is_busy_strip;
+}
+
 int64_t lines_in_tile(const Scatter& scatter, const ScatterLines& lines) {
-  const int64_t length = scatter.length();
+  const bool visits_all = !scatter.is_in_place() || !folds_in_result(scatter, lines);
+  const int64_t places = visits_all ? scatter.length() : scatter.count();
   if (!lines.are_interleaved()) {
-    const bool reads_all = !scatter.is_in_place() || !folds_in_result(scatter);
-    const int64_t work = std::max(scatter.count(), reads_all ? length : 0);
+    const int64_t work = std::max(places, scatter.count());
     return std::clamp<int64_t>(kTilePlaces / work, 1, lines.neighbours());
   }
   const int64_t share = divide_up(lines.nest().numel(), get_num_threads());
-  const int64_t width = std::min(kStripPlaces / length, share);
-  return std::min(divide_up(std::max<int64_t>(width, 1), kStripMultiple) * kStripMultiple,
-                  lines.neighbours());
+  const int64_t width = std::clamp<int64_t>(kStripPlaces / places, 1, share);
+  return std::min(divide_up(width, kStripMultiple) * kStripMultiple, lines.neighbours());
 }
 
 /// One thread's work on tiles of up to `most_lines` lines.
@@ -51,30 +59,42 @@ class TileFolder {
  public:
   TileFolder(const Scatter& scatter, const ScatterLines& lines, int64_t most_lines)
       : scatter_(scatter),
-        loops_(FoldLoops::of(scatter.fold, scatter.dtype())),
+        loops_(FoldLoops::of(scatter.fold, scatter.out.dtype())),
         length_(scatter.length()),
         count_(scatter.count()),
-        in_result_(folds_in_result(scatter)),
+        in_result_(folds_in_result(scatter, lines)),
         is_interleaved_(lines.are_interleaved()),
         totals_(in_result_ ? 0 : most_lines * length_),
         counts_(scatter.fold == Fold::Mean ? most_lines * length_ : 0) {}
 
   void fold(const ScatterLines::Operands& tile, int64_t lines) {
     const Target totals = in_result_ ? tile.out : packed(totals_, loops_.total_dtype, lines);
-    if (totals.data != tile.self.data) convert(totals, tile.self, length_, lines);
+    if (totals.data != tile.self.data) move(totals, tile.self, lines);
     if (!scatter_.include_self) {
       const FoldLoops moves = FoldLoops::of(Fold::Assign, totals.dtype);
       scatter(moves, totals, tile.index, {loops_.identity, moves.term_dtype, 0}, lines);
     }
     scatter(loops_, totals, tile.index, tile.src, lines);
     if (scatter_.fold == Fold::Mean) divide(totals, tile.index, lines);
-    if (!in_result_) convert(tile.out, totals, length_, lines);
+    if (!in_result_) move(tile.out, totals, lines);
   }
 
  private:
   /// In the order of the result.
   Target packed(Scratch<int64_t>& memory, DType dtype, int64_t lines) const {
     return {memory.data(), dtype, is_interleaved_ ? lines : 1, is_interleaved_ ? 1 : length_};
+  }
+
+  void move(const Target& to, const Source& from, int64_t lines) const {
+    const bool is_strip = is_interleaved_ && std::max(to.stride, from.stride) > 2 * lines;
+    if (!is_strip) return convert(to, from, length_, lines);
+    const Source far_rows = transposed(from.stride > to.stride ? from : Source(to));
+    for (int64_t place = 0; place < length_; place += kMovedRows) {
+      for (int64_t row = kMovedRows; row < 2 * kMovedRows; ++row) {
+        prefetch_run(far_rows.at(place + row, 0), lines);
+      }
+      convert(to.at(0, place), from.at(0, place), std::min(kMovedRows, length_ - place), lines);
+    }
   }
 
   void divide(const Target& sums, const Source& index, int64_t lines) {
@@ -122,8 +142,8 @@ class TileFolder {
 
 }  // namespace
 
-bool folds_in_result(const Scatter& scatter) {
-  const DType dtype = scatter.dtype();
+bool can_fold_in_result(const Scatter& scatter) {
+  const DType dtype = scatter.out.dtype();
   return scatter.fold != Fold::Mean && FoldLoops::of(scatter.fold, dtype).total_dtype == dtype;
 }
 

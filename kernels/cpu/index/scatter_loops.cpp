@@ -4,28 +4,55 @@
 namespace opsmith::cpu {
 namespace {
 
+/// The rows of a strip lie too far apart for the processor to foresee them.
+constexpr int64_t kRowsAhead = 3;
+
+[[gnu::always_inline]] inline void prefetch_rows(const Source& index, const Source& terms,
+                                                 int64_t row, int64_t columns) {
+  prefetch_run(index.at(row, 0), columns);
+  prefetch_run(terms.at(row, 0), columns);
+}
+
 template <Fold kFold, class Total, class Term>
 struct Loops {
   static constexpr Total kIdentity = identity_of<Total>(kFold);
 
   static void fold(Total& total, Term term) { total = fold_in<kFold, Total>(total, term); }
 
+  /// Loading a batch before any of it is stored lets the loads run ahead. Returns how many it took.
+  static int64_t scatter_batches(Total* totals, const int64_t* places, const Term* terms,
+                                 int64_t count) {
+    constexpr int64_t kBatch = 8;
+    constexpr int64_t kTermsAhead = 512;
+    int64_t first = 0;
+    for (; first + kBatch <= count; first += kBatch) {
+      __builtin_prefetch(places + first + kTermsAhead);
+      __builtin_prefetch(terms + first + kTermsAhead);
+      int64_t batch_places[kBatch];
+      Term batch_terms[kBatch];
+      for (int64_t i = 0; i < kBatch; ++i) {
+        batch_places[i] = places[first + i];
+        batch_terms[i] = terms[first + i];
+      }
+      for (int64_t i = 0; i < kBatch; ++i) {
+        fold(totals[batch_places[i]], batch_terms[i]);
+      }
+    }
+    return first;
+  }
+
   static void scatter(Target totals, int64_t step, Source index, Source terms, TileShape shape) {
     const bool is_packed =
         totals.stride == 0 && step == 1 && index.stride == 1 && terms.stride == 1;
+    const bool is_strip = totals.row_stride == 0 && index.row_stride > shape.columns;
     for (int64_t row = 0; row < shape.rows; ++row) {
+      if (is_strip) prefetch_rows(index, terms, row + kRowsAhead, shape.columns);
       Total* to = static_cast<Total*>(totals.data) + row * totals.row_stride;
       const int64_t* places = static_cast<const int64_t*>(index.data) + row * index.row_stride;
       const Term* from = static_cast<const Term*>(terms.data) + row * terms.row_stride;
-      if (is_packed) {
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < shape.columns; ++i) {
-          fold(to[places[i]], from[i]);
-        }
-      } else {
-        for (int64_t i = 0; i < shape.columns; ++i) {
-          fold(to[i * totals.stride + places[i * index.stride] * step], from[i * terms.stride]);
-        }
+      int64_t i = is_packed ? scatter_batches(to, places, from, shape.columns) : 0;
+      for (; i < shape.columns; ++i) {
+        fold(to[i * totals.stride + places[i * index.stride] * step], from[i * terms.stride]);
       }
     }
   }
@@ -54,22 +81,25 @@ struct Loops {
   }
 
   static FoldLoops table() {
-    FoldLoops loops{dtype_of<Total>, dtype_of<Term>, &kIdentity, scatter, nullptr};
-    if constexpr (kFold != Fold::Assign) loops.fold_rows = fold_rows;
-    return loops;
+    return {dtype_of<Total>, dtype_of<Term>, &kIdentity, scatter, fold_rows};
   }
 };
+
+template <class Word>
+FoldLoops moving_as(DType dtype) {
+  return {dtype, dtype, nullptr, Loops<Fold::Assign, Word, Word>::scatter, nullptr};
+}
 
 FoldLoops moving_loops(DType dtype) {
   switch (element_size(dtype)) {
     case 1:
-      return Loops<Fold::Assign, uint8_t, uint8_t>::table();
+      return moving_as<uint8_t>(dtype);
     case 2:
-      return Loops<Fold::Assign, int16_t, int16_t>::table();
+      return moving_as<uint16_t>(dtype);
     case 4:
-      return Loops<Fold::Assign, int32_t, int32_t>::table();
+      return moving_as<uint32_t>(dtype);
     default:
-      return Loops<Fold::Assign, int64_t, int64_t>::table();
+      return moving_as<uint64_t>(dtype);
   }
 }
 

@@ -1,4 +1,4 @@
-// The two ways to scatter. Their indices have been checked, and one thread makes each total.
+// The three ways to scatter. Their indices have been checked, and one thread makes each total.
 #pragma once
 
 #include <opsmith/kernels/cpu/index/scatter_loops.h>
@@ -36,13 +36,17 @@ class ScatterLines {
 };
 
 /// Whether the totals can be kept in the result itself.
-bool folds_in_result(const Scatter& scatter);
+bool can_fold_in_result(const Scatter& scatter);
 
-/// Writes each line that has indices, whole. Unless it folds in the result and is in place, the
-/// time grows with the places as well as with the terms.
+/// Writes each line that has indices, whole, unless it is in place and folds in the result.
 void scatter_by_elements(const Scatter& scatter, const ScatterLines& lines);
 
-/// For neighbouring lines that share their indices. It writes only the places that have terms.
+// These two are in place, and write only the places that have terms.
+
+/// For neighbouring lines that share their indices.
 void scatter_by_rows(const Scatter& scatter, const ScatterLines& lines);
+
+/// For lines with far more places than terms.
+void scatter_sparsely(const Scatter& scatter, const ScatterLines& lines);
 
 }  // namespace opsmith::cpu

@@ -1,6 +1,6 @@
 // Scattering where an index stands for a row of terms, as in embeddings and graph networks. The
 // indices are sorted, so each row of the result is totalled in one go, and threads share the rows.
-#include <opsmith/kernels/cpu/copy/streaming.h>
+#include <opsmith/kernels/cpu/copy/cast.h>
 #include <opsmith/kernels/cpu/index/scatter_methods.h>
 #include <opsmith/kernels/cpu/support/long_tasks.h>
 #include <opsmith/kernels/cpu/support/packed_operands.h>
@@ -17,10 +17,8 @@ namespace {
 constexpr int64_t kBatchRows = 4;
 constexpr int64_t kBatchColumns = 512;
 
-/// The rows of terms come in no order that the processor could foresee. It takes over once it has
-/// seen the start of one.
-constexpr int64_t kRowsAhead = 8;
-constexpr int64_t kPrefetchedBytes = 512;
+/// The rows of terms come in no order that the processor could foresee.
+constexpr int64_t kRowsAhead = 12;
 
 /// With more places than this for each term, comparing is faster than counting.
 constexpr int64_t kMostCountedPlaces = 64;
@@ -80,7 +78,8 @@ class RowFolder {
   RowFolder(const Scatter& scatter, const ScatterLines::Operands& lines, int64_t width,
             std::span<const Route> routes)
       : scatter_(scatter),
-        loops_(FoldLoops::of(scatter.fold, scatter.dtype())),
+        loops_(FoldLoops::of(scatter.fold, scatter.out.dtype())),
+        widen_(find_cast(loops_.term_dtype, lines.src.dtype)),
         out_{lines.out.data, lines.out.dtype, lines.out.row_stride, lines.out.stride},
         src_{lines.src.data, lines.src.dtype, lines.src.row_stride, lines.src.stride},
         width_(width),
@@ -130,27 +129,25 @@ class RowFolder {
     alignas(64) int64_t buffers[kBatchRows][kBatchColumns];
     const void* rows[kBatchRows];
     for (int64_t i = 0; i < count; ++i) {
-      prefetch(rank + i + kRowsAhead, column, columns);
+      if (const int64_t later = rank + i + kRowsAhead; later < std::ssize(routes_)) {
+        prefetch_run(src_.at(routes_[later].source, column), columns);
+      }
       const Source terms = src_.at(routes_[rank + i].source, column);
-      const bool is_readable = terms.dtype == loops_.term_dtype && terms.stride == 1;
-      if (!is_readable) convert({buffers[i], loops_.term_dtype}, terms, columns);
-      rows[i] = is_readable ? terms.data : buffers[i];
+      rows[i] = buffers[i];
+      if (terms.stride != 1) {
+        convert({buffers[i], loops_.term_dtype}, terms, columns);
+      } else if (terms.dtype != loops_.term_dtype) {
+        widen_(buffers[i], terms.data, static_cast<size_t>(columns));
+      } else {
+        rows[i] = terms.data;
+      }
     }
     loops_.fold_rows(totals, rows, count, columns);
   }
 
-  [[gnu::always_inline]] void prefetch(int64_t rank, int64_t column, int64_t columns) const {
-    if (rank >= std::ssize(routes_) || src_.stride != 1) return;
-    const auto* row = static_cast<const char*>(src_.at(routes_[rank].source, column).data);
-    const int64_t last = std::min(columns * element_size(src_.dtype), kPrefetchedBytes) - 1;
-    for (int64_t byte = 0; byte < last; byte += kLineBytes) {
-      __builtin_prefetch(row + byte);
-    }
-    __builtin_prefetch(row + last);
-  }
-
   const Scatter& scatter_;
   FoldLoops loops_;
+  Cast widen_;
   Target out_;  // with a row for each place
   Source src_;  // with a row for each source
   int64_t width_;

@@ -36,15 +36,6 @@ struct Runs {
 };
 
 template <class T>
-__device__ T fold_in_by(Fold fold, T total, T term) {
-  if (fold == Fold::Assign) return term;
-  if (fold == Fold::Product) return fold_in<Fold::Product>(total, term);
-  if (fold == Fold::Max) return fold_in<Fold::Max>(total, term);
-  if (fold == Fold::Min) return fold_in<Fold::Min>(total, term);
-  return fold_in<Fold::Sum>(total, term);
-}
-
-template <class T>
 __global__ void __launch_bounds__(kThreads)
     scatter_kernel(const __grid_constant__ Runs runs,
                    const __grid_constant__ OffsetMap<int64_t, kOperands> map, int64_t tasks) {
@@ -63,11 +54,18 @@ __global__ void __launch_bounds__(kThreads)
     for (; rank < runs.count && runs.places[sorted_at(rank)] == place; ++rank) {
       const int64_t source = runs.sources != nullptr ? runs.sources[sorted_at(rank)] : 0;
       const T term = load_as<T>(runs.src, runs.dtype, line.of[kSrc] + source * runs.src_step);
-      total = fold_in_by(runs.fold, total, term);
+      total = fold_in(runs.fold, total, term);
     }
     if (runs.fold == Fold::Mean) total = mean_of(total, rank - first + (runs.include_self ? 1 : 0));
     store_as(runs.out, runs.dtype, target, total);
   }
+}
+
+/// The integer dtype as which elements of `dtype` move without changing a bit.
+DType word_of(DType dtype) {
+  const int64_t bytes = element_size(dtype);
+  if (bytes <= 2) return bytes == 1 ? DType::UInt8 : DType::Int16;
+  return bytes == 4 ? DType::Int32 : DType::Int64;
 }
 
 Tensor number_like(const Tensor& model, DType dtype, Scalar value) {
@@ -99,6 +97,7 @@ StridedLoop loop_over_terms(const Scatter& scatter, const Tensor& sorted) {
 
 void run(const Scatter& scatter) {
   const int64_t dim = scatter.dim;
+  const DType dtype = scatter.out.dtype();
   const Tensor found_bad = number_like(scatter.out, DType::Bool, false);
   check_indices(scatter.lookup(), found_bad.mutable_data<bool>());
   if (!scatter.is_in_place()) copy_on_device(scatter.out, scatter.self);
@@ -120,7 +119,7 @@ void run(const Scatter& scatter) {
                   .src_step = scatter.src.stride(dim),
                   .sorted_step = places.stride(dim),
                   .count = scatter.count(),
-                  .dtype = scatter.dtype(),
+                  .dtype = scatter.fold == Fold::Assign ? word_of(dtype) : dtype,
                   .fold = scatter.fold,
                   .include_self = scatter.include_self};
   const StridedLoop loop = loop_over_terms(scatter, places);

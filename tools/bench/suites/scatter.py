@@ -81,7 +81,6 @@ _COMMON_ROWS = [
     scatter("scatter_add", _MATRIX, 1, _MATRIX),
     scatter("scatter_add", _NODES, 0, _EDGES, expands=True),
     instance_norm((4, 64, 64, 64)),
-    local_response_norm((4, 96, 55, 55)),
 ]
 _OTHER_ROWS = [
     scatter("scatter", _MATRIX, 1, _MATRIX),
@@ -104,6 +103,7 @@ _OTHER_ROWS = [
     ),
     instance_norm((3, 39, 77, 37), tracks=True),
     instance_norm((4, 64, 64, 64), channels_last=True),
+    local_response_norm((4, 96, 55, 55)),
 ]
 
 SUITE = Suite(
