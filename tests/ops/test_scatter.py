@@ -183,6 +183,19 @@ def test_a_bad_index_is_an_error_that_leaves_self_as_it_was(overload, bad):
     assert (x == 1).all()
 
 
+@each_method
+def test_each_method_finds_a_bad_index_before_it_writes_to_out(method):
+    x, dim, index, src = operands(method, "float32")
+    distinct = index[tuple(map(slice, METHODS[method][2]))].copy()
+    distinct.flat[distinct.size // 2] = x.shape[dim]
+    arguments = (x, dim, np.broadcast_to(distinct, index.shape), src)
+    untouched = x.copy()  # on a device it gets a copy of self
+    for out in (None, untouched):
+        with pytest.raises(IndexError, match=f"but holds {x.shape[dim]}$"):
+            opsmith.scatter_add(*arguments, out=out)
+    np.testing.assert_array_equal(untouched, x)
+
+
 X, INDEX = np.ones((2, 3), "float32"), np.zeros((2, 3), int)
 MISTAKES = [
     ("scatter", (X, 0, INDEX, X[:1]), "index must be no larger than src [1, 3], but has sizes"),

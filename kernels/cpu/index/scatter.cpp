@@ -21,21 +21,30 @@ Tensor number_like(const Tensor& model, Scalar value) {
   return number;
 }
 
-void run(Scatter scatter) {
-  check_indices(scatter.lookup());
+/// Where nobody else can see `out` yet, a bad index may be found on the way, which saves a pass.
+void run(Scatter scatter, bool is_private) {
   const ScatterLines lines(scatter);
   const bool has_rows = lines.first().index.row_stride == 0 && lines.are_interleaved() &&
                         lines.neighbours() >= kMinRowWidth;
   const bool is_sparse = scatter.length() / kMostVisitedPlaces > scatter.count();
   const bool has_all_lines = lines.nest().numel() * scatter.length() == scatter.out.numel();
+  const bool is_dense = has_all_lines && !has_rows && !is_sparse;
+  if (!is_dense || !is_private) check_indices(scatter.lookup());
   // Here each line is copied when its turn comes, and so is in the cache for its terms.
-  if (has_all_lines && !has_rows && !is_sparse) return scatter_by_elements(scatter, lines);
+  if (is_dense) return scatter_by_elements(scatter, lines);
 
   if (!scatter.is_in_place()) cpu::copy(scatter.out, scatter.self);
   scatter.self = scatter.out;
   if (has_rows) return scatter_by_rows(scatter, lines);
-  if (is_sparse && !can_fold_in_result(scatter)) return scatter_sparsely(scatter, lines);
-  scatter_by_elements(scatter, ScatterLines(scatter));
+  if (!is_sparse || can_fold_in_result(scatter)) {
+    return scatter_by_elements(scatter, ScatterLines(scatter));
+  }
+  if (scatter.index.dtype() != DType::Int64) {
+    const Tensor narrow =
+        std::exchange(scatter.index, allocate(scatter.index.sizes(), DType::Int64));
+    cpu::copy(scatter.index, narrow);
+  }
+  scatter_sparsely(scatter, ScatterLines(scatter));
 }
 
 }  // namespace
@@ -63,8 +72,12 @@ ScatterLines::Operands ScatterLines::at(const Tile& tile) const {
 
 void scatter(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index,
              const Tensor& src, std::string_view reduce, bool include_self) {
-  if (index.numel() != 0) return run(Scatter::of(out, self, dim, index, src, reduce, include_self));
-  if (out.data() != self.data()) cpu::copy(out, self);
+  if (index.numel() != 0) {
+    const bool is_private = detail::is_sole_owner(out);
+    run(Scatter::of(out, self, dim, index, src, reduce, include_self), is_private);
+  } else if (out.data() != self.data()) {
+    cpu::copy(out, self);
+  }
 }
 
 void scatter_value(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index,
@@ -74,7 +87,7 @@ void scatter_value(const Tensor& out, const Tensor& self, int64_t dim, const Ten
 
 void one_hot(const Tensor& out, const Tensor& self) {
   cpu::fill(out, 0);
-  run(Scatter::of_one_hot(out, self, number_like(out, 1)));
+  run(Scatter::of_one_hot(out, self, number_like(out, 1)), /*is_private=*/true);
 }
 
 }  // namespace opsmith::cpu

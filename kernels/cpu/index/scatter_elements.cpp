@@ -1,4 +1,5 @@
 // Scattering term by term, into the totals of as many neighbouring lines as the cache holds.
+#include <opsmith/kernels/cpu/index/gather.h>
 #include <opsmith/kernels/cpu/index/scatter_methods.h>
 #include <opsmith/kernels/cpu/support/packed_operands.h>
 #include <opsmith/kernels/cpu/support/scratch.h>
@@ -122,10 +123,12 @@ class TileFolder {
       for (int64_t column = 0; column < whole.columns; column += chunk.columns) {
         const TileShape shape{std::min(chunk.columns, whole.columns - column),
                               std::min(chunk.rows, whole.rows - row)};
-        loops.scatter(totals.at(row, column), step,
-                      converted(index.at(row, column), DType::Int64, shape, index_buffer),
-                      converted(terms.at(row, column), loops.term_dtype, shape, term_buffer),
-                      shape);
+        const Source places = converted(index.at(row, column), DType::Int64, shape, index_buffer);
+        const Source values =
+            converted(terms.at(row, column), loops.term_dtype, shape, term_buffer);
+        if (!loops.scatter(totals.at(row, column), step, length_, places, values, shape)) {
+          check_indices(scatter_.lookup());
+        }
       }
     }
   }

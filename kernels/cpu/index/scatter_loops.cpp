@@ -19,20 +19,20 @@ struct Loops {
 
   static void fold(Total& total, Term term) { total = fold_in<kFold, Total>(total, term); }
 
-  /// Loading a batch before any of it is stored lets the loads run ahead. Returns how many it took.
-  static int64_t scatter_batches(Total* totals, const int64_t* places, const Term* terms,
-                                 int64_t count) {
+  /// Loading a batch before any of it is stored lets the loads run ahead. Returns how many terms it
+  /// took, and stops before a batch with a bad index.
+  static int64_t scatter_batches(Total* totals, uint64_t length, const int64_t* places,
+                                 const Term* terms, int64_t count) {
     constexpr int64_t kBatch = 8;
-    constexpr int64_t kTermsAhead = 512;
     int64_t first = 0;
     for (; first + kBatch <= count; first += kBatch) {
-      __builtin_prefetch(places + first + kTermsAhead);
-      __builtin_prefetch(terms + first + kTermsAhead);
-      int64_t batch_places[kBatch];
+      uint64_t batch_places[kBatch];
       Term batch_terms[kBatch];
       for (int64_t i = 0; i < kBatch; ++i) {
         batch_places[i] = places[first + i];
         batch_terms[i] = terms[first + i];
+        if (batch_places[i] >= length) [[unlikely]]
+          return first;
       }
       for (int64_t i = 0; i < kBatch; ++i) {
         fold(totals[batch_places[i]], batch_terms[i]);
@@ -41,7 +41,8 @@ struct Loops {
     return first;
   }
 
-  static void scatter(Target totals, int64_t step, Source index, Source terms, TileShape shape) {
+  static bool scatter(Target totals, int64_t step, uint64_t length, Source index, Source terms,
+                      TileShape shape) {
     const bool is_packed =
         totals.stride == 0 && step == 1 && index.stride == 1 && terms.stride == 1;
     const bool is_strip = totals.row_stride == 0 && index.row_stride > shape.columns;
@@ -50,11 +51,15 @@ struct Loops {
       Total* to = static_cast<Total*>(totals.data) + row * totals.row_stride;
       const int64_t* places = static_cast<const int64_t*>(index.data) + row * index.row_stride;
       const Term* from = static_cast<const Term*>(terms.data) + row * terms.row_stride;
-      int64_t i = is_packed ? scatter_batches(to, places, from, shape.columns) : 0;
+      int64_t i = is_packed ? scatter_batches(to, length, places, from, shape.columns) : 0;
       for (; i < shape.columns; ++i) {
-        fold(to[i * totals.stride + places[i * index.stride] * step], from[i * terms.stride]);
+        const int64_t place = places[i * index.stride];
+        if (static_cast<uint64_t>(place) >= length) [[unlikely]]
+          return false;
+        fold(to[i * totals.stride + place * step], from[i * terms.stride]);
       }
     }
+    return true;
   }
 
   /// A total takes this many terms for each time that it is loaded and stored.

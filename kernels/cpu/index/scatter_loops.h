@@ -18,8 +18,10 @@ struct FoldLoops {
   const void* identity;
 
   /// Folds each of a matrix of terms, row by row, into the total that lies its int64 index times
-  /// `step` past the same element of `totals`.
-  void (*scatter)(Target totals, int64_t step, Source index, Source terms, TileShape shape);
+  /// `step` past the same element of `totals`. Returns false at an index that is not below
+  /// `length`.
+  bool (*scatter)(Target totals, int64_t step, uint64_t length, Source index, Source terms,
+                  TileShape shape);
 
   /// Folds `count` packed rows of terms into one packed row of totals.
   void (*fold_rows)(void* totals, const void* const* rows, int64_t count, int64_t columns);

@@ -1,4 +1,4 @@
-// The three ways to scatter. Their indices have been checked, and one thread makes each total.
+// The three ways to scatter. In each, one thread makes a total from start to end.
 #pragma once
 
 #include <opsmith/kernels/cpu/index/scatter_loops.h>
@@ -38,15 +38,16 @@ class ScatterLines {
 /// Whether the totals can be kept in the result itself.
 bool can_fold_in_result(const Scatter& scatter);
 
-/// Writes each line that has indices, whole, unless it is in place and folds in the result.
+/// Writes each line that has indices, whole, unless it is in place and folds in the result. It
+/// throws when it comes to a bad index.
 void scatter_by_elements(const Scatter& scatter, const ScatterLines& lines);
 
-// These two are in place, and write only the places that have terms.
+// These two are in place, take checked indices, and write only the places that have terms.
 
 /// For neighbouring lines that share their indices.
 void scatter_by_rows(const Scatter& scatter, const ScatterLines& lines);
 
-/// For lines with far more places than terms.
+/// For lines with far more places than terms, and int64 indices.
 void scatter_sparsely(const Scatter& scatter, const ScatterLines& lines);
 
 }  // namespace opsmith::cpu

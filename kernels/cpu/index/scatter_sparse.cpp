@@ -15,19 +15,13 @@ constexpr int64_t kTermsAhead = 32;
 
 using Line = ScatterLines::Operands;
 
-template <class Stored>
-struct Place {
-  int64_t index;
-  Stored* element;
-};
+int64_t place_of(const Line& line, int64_t term) {
+  return static_cast<const int64_t*>(line.index.data)[term * line.index.stride];
+}
 
 template <class Stored>
-Place<Stored> place_of(const Line& line, int64_t term) {
-  const int64_t offset = term * line.index.stride;
-  const int64_t index = line.index.dtype == DType::Int32
-                            ? static_cast<const int32_t*>(line.index.data)[offset]
-                            : static_cast<const int64_t*>(line.index.data)[offset];
-  return {index, static_cast<Stored*>(line.out.data) + index * line.out.stride};
+Stored* element_at(const Line& line, int64_t place) {
+  return static_cast<Stored*>(line.out.data) + place * line.out.stride;
 }
 
 template <class Total>
@@ -70,28 +64,31 @@ class PlaceTable {
   int64_t first_key_ = 0;
 };
 
-template <class Element, class Total>
+/// `kOnlyAdds` spares the commonest case its tests.
+template <class Element, class Total, bool kOnlyAdds = false>
 void fold_line(const Scatter& scatter, Line line, Line next, PlaceTable<Total>& table) {
   // Foreign memory may hold bools other than 0 and 1.
   using Stored = std::conditional_t<std::same_as<Element, bool>, uint8_t, Element>;
   const auto widen = [](Stored value) { return cast_element<Total>(static_cast<Element>(value)); };
-  const Fold fold = scatter.fold;
+  const Fold fold = kOnlyAdds ? Fold::Sum : scatter.fold;
+  const bool include_self = kOnlyAdds || scatter.include_self;
   const int64_t count = scatter.count();
   const int64_t ahead = std::min(kTermsAhead, count);
+  const auto* const src = static_cast<const Stored*>(line.src.data);
   for (int64_t i = 0; i < count; ++i) {
     const int64_t later = i + ahead;
-    __builtin_prefetch(later < count ? place_of<Stored>(line, later).element
-                                     : place_of<Stored>(next, later - count).element);
-    const auto [place, result] = place_of<Stored>(line, i);
+    __builtin_prefetch(later < count ? element_at<Stored>(line, place_of(line, later))
+                                     : element_at<Stored>(next, place_of(next, later - count)));
+    const int64_t place = place_of(line, i);
+    Stored& result = *element_at<Stored>(line, place);
     auto& [key, terms, total] = table[place];
     if (terms == 0) {
-      terms = scatter.include_self ? 1 : 0;
-      total = scatter.include_self ? widen(*result) : identity_of<Total>(fold);
+      terms = include_self ? 1 : 0;
+      total = include_self ? widen(result) : identity_of<Total>(fold);
     }
     ++terms;
-    total =
-        fold_in(fold, total, widen(static_cast<const Stored*>(line.src.data)[i * line.src.stride]));
-    *result = cast_element<Element>(fold == Fold::Mean ? mean_of(total, terms) : total);
+    total = fold_in(fold, total, widen(src[i * line.src.stride]));
+    result = cast_element<Element>(fold == Fold::Mean ? mean_of(total, terms) : total);
   }
   table.next_line();
 }
@@ -115,6 +112,9 @@ void fold_lines(const Scatter& scatter, const ScatterLines& lines, FoldLine<Tota
 }  // namespace
 
 void scatter_sparsely(const Scatter& scatter, const ScatterLines& lines) {
+  if (scatter.out.dtype() == DType::Float32 && scatter.fold == Fold::Sum && scatter.include_self) {
+    return fold_lines<double>(scatter, lines, fold_line<float, double, true>);
+  }
   visit_dtype(scatter.out.dtype(), [&]<class Element>(std::type_identity<Element>) {
     only_for<dtype_of<Element>>();
     using Total = std::conditional_t<std::integral<Element>, int64_t, double>;
