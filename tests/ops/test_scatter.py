@@ -155,7 +155,9 @@ def test_in_place_reads_a_src_or_an_index_that_is_self_before_it_writes():
 def test_in_place_touches_only_the_places_that_have_terms():
     x = np.zeros(99, "float32")
     x.view("uint32")[:] = 0x7F800001  # a signalling NaN, which a trip through float64 would change
-    opsmith.scatter_add_(x, 0, np.array([0]), np.ones(1, "float32"))
+    with opsmith.observe() as calls:
+        opsmith.scatter_add_(x, 0, np.array([0]), np.ones(1, "float32"))
+    assert [call.schema.name for call in calls] == ["scatter_add"]  # and no copy_
     assert (x.view("uint32")[1:] == 0x7F800001).all()
 
 
