@@ -1,99 +1,93 @@
-// Adding up the values that share an index. Totals are float64 and take their terms in order, so
-// neither the thread count nor a much-repeated index spoils them.
-#include <opsmith/core/parallel.h>
+// The scatters and one_hot: the choice of a method.
+#include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels.h>
-#include <opsmith/kernels/common/lookup.h>
-#include <opsmith/kernels/cpu/support/packed_operands.h>
-#include <opsmith/kernels/cpu/support/packed_tensor.h>
-#include <opsmith/kernels/cpu/support/row_buffer.h>
-
-#include <algorithm>
-#include <numeric>
-#include <vector>
+#include <opsmith/kernels/cpu/index/gather.h>
+#include <opsmith/kernels/cpu/index/scatter_methods.h>
 
 namespace opsmith::cpu {
 namespace {
 
-/// Each index stands for a row of neighbouring values, as in an embedding.
-template <class T>
-void scatter_rows(const Tensor& out, const Tensor& values, const int64_t* index) {
-  const int64_t count = values.size(1);
-  const int64_t length = out.size(1);
-  const int64_t width = out.size(2);
-  // A counting sort, after which the sources of row `r` are from `ends[r]` to `ends[r + 1]`.
-  std::vector<int64_t> ends(length + 2);
-  std::for_each_n(index, count, [&](int64_t place) { ++ends[place + 2]; });
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  std::vector<int64_t> sources(count);
-  for (int64_t source = 0; source < count; ++source) {
-    sources[ends[index[source] + 1]++] = source;
-  }
+enum Operand : uint8_t { kOut, kSelf, kIndex, kSrc };
 
-  const Target to{out.mutable_data(), out.dtype(), 1, width};
-  const Source from{values.data(), values.dtype(), values.stride(2), values.stride(1)};
-  parallel_for(out.numel() / width, grain_for(width), [&](int64_t begin, int64_t end) {
-    RowBuffer<T> buffer;
-    std::vector<double> totals(width);
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t place = row % length;
-      if (ends[place] == ends[place + 1]) continue;
-      const Source rows = from.advanced(row / length * values.stride(0));
-      std::ranges::fill(totals, 0);
-      for (int64_t rank = ends[place]; rank < ends[place + 1]; ++rank) {
-        const T* terms = buffer.read(rows.at(sources[rank], 0), 1, width);
-        std::transform(totals.begin(), totals.end(), terms, totals.begin(), std::plus());
-      }
-      convert(to.at(row, 0), {totals.data(), DType::Float64}, width);
-    }
-  });
+/// Narrower rows do not repay sorting their indices.
+constexpr int64_t kMinRowWidth = 16;
+
+/// With more places than this for each term, it is faster to visit only those that have one.
+constexpr int64_t kMostVisitedPlaces = 16;
+
+Tensor number_like(const Tensor& model, Scalar value) {
+  Tensor number = allocate({}, model.dtype());
+  cpu::fill(number, value);
+  return number;
 }
 
-/// Each value has an index of its own.
-template <class T>
-void scatter_elements(const Tensor& out, const Tensor& values, const int64_t* index) {
-  const int64_t count = values.size(1);
-  const int64_t length = out.size(1);
-  const int64_t inner = out.size(2);
-  const PackedValues<T> terms(values);
-  void* const data = out.mutable_data();
-  const auto run = [&]<class Element>(Element* places, int64_t begin, int64_t end) {
-    std::vector<double> totals(length);
-    for (int64_t line = begin; line < end; ++line) {
-      const int64_t first = line / inner * count * inner + line % inner;
-      const auto for_each_value = [&](const auto& visit) {
-        for (int64_t at = first; at < first + count * inner; at += inner) {
-          visit(at, totals[index[at]]);
-        }
-      };
-      Element* const own = places + line / inner * length * inner + line % inner;
-      for_each_value([&](int64_t at, double& total) { total += terms[at]; });
-      for_each_value(
-          [&](int64_t at, double total) { own[index[at] * inner] = cast_element<Element>(total); });
-      for_each_value([&](int64_t /*at*/, double& total) { total = 0; });
-    }
-  };
-  parallel_for(out.numel() / length, grain_for(count), [&](int64_t begin, int64_t end) {
-    if constexpr (std::same_as<T, float>) {
-      if (out.dtype() == DType::Float16) return run(static_cast<Float16*>(data), begin, end);
-      if (out.dtype() == DType::BFloat16) return run(static_cast<BFloat16*>(data), begin, end);
-    }
-    run(static_cast<T*>(data), begin, end);
-  });
+/// Where nobody else can see `out` yet, a bad index may be found on the way, which saves a pass.
+void run(Scatter scatter, bool is_private) {
+  const ScatterLines lines(scatter);
+  const bool has_rows = lines.first().index.row_stride == 0 && lines.are_interleaved() &&
+                        lines.neighbours() >= kMinRowWidth;
+  const bool is_sparse = scatter.length() / kMostVisitedPlaces > scatter.count();
+  const bool has_all_lines = lines.nest().numel() * scatter.length() == scatter.out.numel();
+  const bool is_dense = has_all_lines && !has_rows && !is_sparse;
+  if (!is_dense || !is_private) check_indices(scatter.lookup());
+  // Here each line is copied when its turn comes, and so is in the cache for its terms.
+  if (is_dense) return scatter_by_elements(scatter, lines);
+
+  if (!scatter.is_in_place()) cpu::copy(scatter.out, scatter.self);
+  scatter.self = scatter.out;
+  if (has_rows) return scatter_by_rows(scatter, lines);
+  if (!is_sparse || can_fold_in_result(scatter)) {
+    return scatter_by_elements(scatter, ScatterLines(scatter));
+  }
+  if (scatter.index.dtype() != DType::Int64) {
+    const Tensor narrow =
+        std::exchange(scatter.index, allocate(scatter.index.sizes(), DType::Int64));
+    cpu::copy(scatter.index, narrow);
+  }
+  scatter_sparsely(scatter, ScatterLines(scatter));
 }
 
 }  // namespace
 
-void scatter_add(const Tensor& out, const Tensor& values, const Tensor& index) {
-  const PackedValues<int64_t> places(index);
-  std::for_each_n(places.data(), index.numel(), [&](int64_t place) {
-    if (place < 0 || place >= out.size(1)) throw_bad_lookup("index", place, 1, out.sizes());
-  });
+ScatterLines::ScatterLines(const Scatter& scatter)
+    : nest_(scatter.index.sizes(), ~(1U << scatter.dim)) {
+  for (const Tensor* operand : {&scatter.out, &scatter.self, &scatter.index, &scatter.src}) {
+    nest_.add_operand(*operand);
+  }
+  nest_.simplify();
+  const int64_t* const across = nest_[0].strides;
+  const int64_t dim = scatter.dim;
+  const DType dtype = scatter.out.dtype();
+  first_ = {
+      {scatter.out.mutable_data(), dtype, scatter.out.stride(dim), across[kOut]},
+      {scatter.self.data(), dtype, scatter.self.stride(dim), across[kSelf]},
+      {scatter.index.data(), scatter.index.dtype(), scatter.index.stride(dim), across[kIndex]},
+      {scatter.src.data(), dtype, scatter.src.stride(dim), across[kSrc]}};
+}
+
+ScatterLines::Operands ScatterLines::at(const Tile& tile) const {
+  return {first_.out.advanced(tile.offsets[kOut]), first_.self.advanced(tile.offsets[kSelf]),
+          first_.index.advanced(tile.offsets[kIndex]), first_.src.advanced(tile.offsets[kSrc])};
+}
+
+void scatter(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index,
+             const Tensor& src, std::string_view reduce, bool include_self) {
+  if (index.numel() != 0) {
+    const bool is_private = detail::is_sole_owner(out);
+    run(Scatter::of(out, self, dim, index, src, reduce, include_self), is_private);
+  } else if (out.data() != self.data()) {
+    cpu::copy(out, self);
+  }
+}
+
+void scatter_value(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index,
+                   Scalar value, std::string_view reduce) {
+  cpu::scatter(out, self, dim, index, number_like(out, value), reduce, true);
+}
+
+void one_hot(const Tensor& out, const Tensor& self) {
   cpu::fill(out, 0);
-  if (values.numel() == 0) return;
-  visit_computed(out.dtype(), [&]<class T>(std::type_identity<T>) {
-    if (index.numel() == values.numel()) return scatter_elements<T>(out, values, places.data());
-    scatter_rows<T>(out, values, places.data());
-  });
+  run(Scatter::of_one_hot(out, self, number_like(out, 1)), /*is_private=*/true);
 }
 
 }  // namespace opsmith::cpu

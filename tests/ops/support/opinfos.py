@@ -26,6 +26,7 @@ _REACHES = {
     "__rpow__": ("pow",),
     "cross_entropy": ("cross_entropy_loss",),
     "fill": ("fill_",),
+    "local_response_norm": (),  # written in Python; test_channel_norms.py runs its samples
     "logsigmoid": ("log_sigmoid",),
     "max_pool2d": ("max_pool2d", "max_pool2d_with_indices"),
     "multi_dot": ("chain_matmul",),

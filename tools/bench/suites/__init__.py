@@ -10,6 +10,7 @@ from . import (
     odd,
     primitives,
     scaling,
+    scatter,
     sequence,
     training,
 )
@@ -22,6 +23,7 @@ SUITES = {
     "torchcall": calls.BRIDGED_CALL,
     "memory": memory.SUITE,
     "primitives": primitives.SUITE,
+    "scatter": scatter.SUITE,
     "gemm": gemm.SUITE,
     "conv": convolution.SUITE,
     "models": models.SUITE,
