@@ -2208,6 +2208,149 @@ ops:
     autocast: none
     kernels: {any: attention_with_dropout}
 
+  # ---- Padding and resampling --------------------------------------------------------------------
+
+  - func: pad(Tensor self, int[] pad, str mode="constant", float? value=None) -> Tensor
+    doc: Adds elements before and after each of the last dimensions, which `pad` lists from the last one on. A negative width cuts them off. `mode` is constant, reflect, replicate, circular, or symmetric, which reflects and repeats the edge.
+    autocast: none
+    dtypes: all
+    infer: pad
+    kernels: {cpu: pad, cuda: pad}
+    grad: {self: "_pad_backward(grad, self.shape, pad, mode)"}
+
+  - func: _pad_backward(Tensor grad, int[] size, int[] pad, str mode) -> Tensor
+    doc: The gradient of `pad` for a tensor of `size`.
+    autocast: none
+    infer: pad_backward
+    shape: size
+    kernels: {cpu: pad_backward, cuda: pad_backward}
+
+  - func: upsample_nearest2d(Tensor self, int[2] output_size, float? scales_h=None, float? scales_w=None) -> Tensor
+    doc: Resizes images by repeating or skipping pixels. A scale stands in for the ratio of the sizes.
+    autocast: fp32
+    dtypes: all
+    require: self.ndim == 4
+    composite: _upsample(self, output_size, [0.0 if scales_h is None else scales_h, 0.0 if scales_w is None else scales_w], False, False)
+
+  - func: upsample_nearest2d.vec(Tensor input, int[]? output_size, float[]? scale_factors) -> Tensor
+    doc: The same, to `output_size` or else by `scale_factors`.
+    autocast: fp32
+    dtypes: all
+    kernels: {any: "upsample(2, input, output_size, scale_factors, False, False)"}
+    grad: {input: "_upsample_backward(grad, input.shape, scale_factors, False, False)"}
+
+  - func: upsample_linear1d(Tensor self, int[1] output_size, bool align_corners, float? scales=None) -> Tensor
+    doc: Resizes sequences by linear interpolation. With `align_corners` the centres of the end elements stay in place, and otherwise their outer edges.
+    autocast: fp32
+    require: self.ndim == 3
+    composite: _upsample(self, output_size, [0.0 if scales is None else scales], True, align_corners)
+
+  - func: upsample_linear1d.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+    doc: The same, to `output_size` or else by `scale_factors`.
+    autocast: fp32
+    kernels: {any: "upsample(1, input, output_size, scale_factors, True, align_corners)"}
+    grad: {input: "_upsample_backward(grad, input.shape, scale_factors, True, align_corners)"}
+
+  - func: upsample_bilinear2d(Tensor self, int[2] output_size, bool align_corners, float? scales_h=None, float? scales_w=None) -> Tensor
+    doc: Resizes images by linear interpolation along both dimensions.
+    autocast: fp32
+    require: self.ndim == 4
+    composite: _upsample(self, output_size, [0.0 if scales_h is None else scales_h, 0.0 if scales_w is None else scales_w], True, align_corners)
+
+  - func: upsample_bilinear2d.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+    doc: The same, to `output_size` or else by `scale_factors`.
+    autocast: fp32
+    kernels: {any: "upsample(2, input, output_size, scale_factors, True, align_corners)"}
+    grad: {input: "_upsample_backward(grad, input.shape, scale_factors, True, align_corners)"}
+
+  - func: upsample_trilinear3d(Tensor self, int[3] output_size, bool align_corners, float? scales_d=None, float? scales_h=None, float? scales_w=None) -> Tensor
+    doc: Resizes volumes by linear interpolation along all three dimensions.
+    autocast: fp32
+    require: self.ndim == 5
+    composite: _upsample(self, output_size, [0.0 if scales_d is None else scales_d, 0.0 if scales_h is None else scales_h, 0.0 if scales_w is None else scales_w], True, align_corners)
+
+  - func: upsample_trilinear3d.vec(Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors) -> Tensor
+    doc: The same, to `output_size` or else by `scale_factors`.
+    autocast: fp32
+    kernels: {any: "upsample(3, input, output_size, scale_factors, True, align_corners)"}
+    grad: {input: "_upsample_backward(grad, input.shape, scale_factors, True, align_corners)"}
+
+  - func: _upsample(Tensor self, int[] output_size, float[] scales, bool is_linear, bool align_corners) -> Tensor
+    doc: The kernel of every upsampling. A scale that is missing or not positive follows from the sizes.
+    autocast: none
+    dtypes: all
+    infer: upsample
+    shape: self.shape[:2] + output_size
+    kernels: {cpu: upsample, cuda: upsample}
+    grad: {self: "_upsample_backward(grad, self.shape, scales, is_linear, align_corners)"}
+
+  - func: _upsample_backward(Tensor grad, int[] size, float[]? scales, bool is_linear, bool align_corners) -> Tensor
+    doc: The gradient of `_upsample` for a tensor of `size`.
+    autocast: none
+    infer: upsample_backward(grad, size)
+    shape: size
+    kernels: {cpu: upsample_backward, cuda: upsample_backward}
+
+  - func: pixel_shuffle(Tensor self, int upscale_factor) -> Tensor
+    doc: Turns each group of channels into square blocks of pixels, with sides of `upscale_factor`.
+    autocast: none
+    dtypes: all
+    kernels: {any: pixel_shuffle}
+    grad: {self: "pixel_unshuffle(grad, upscale_factor)"}
+
+  - func: pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor
+    doc: Undoes `pixel_shuffle`.
+    autocast: none
+    dtypes: all
+    kernels: {any: pixel_unshuffle}
+    grad: {self: "pixel_shuffle(grad, downscale_factor)"}
+
+  - func: grid_sampler(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
+    doc: Samples images or volumes at the points of `grid`, whose coordinates run from -1 to 1 with x first. Interpolation is bilinear (0), nearest (1) or, for images, bicubic (2). Outside lie zeros (0), the border (1) or a reflection (2).
+    autocast: promote
+    infer: grid_sampler(input, grid, interpolation_mode, padding_mode)
+    shape: input.shape[:2] + grid.shape[1:-1]
+    kernels: {cpu: grid_sampler, cuda: grid_sampler}
+    grad:
+      input: _grid_sampler_input_backward(grad, input.shape, grid, interpolation_mode, padding_mode, align_corners)
+      grid: _grid_sampler_grid_backward(grad, input, grid, interpolation_mode, padding_mode, align_corners)
+
+  - func: _grid_sampler_input_backward(Tensor grad, int[] size, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
+    doc: The gradient of `grid_sampler` for an input of `size`.
+    autocast: none
+    infer: grid_sampler_input_backward(grad, size, grid, interpolation_mode, padding_mode)
+    shape: size
+    kernels: {cpu: grid_sampler_input_backward, cuda: grid_sampler_input_backward}
+
+  - func: _grid_sampler_grid_backward(Tensor grad, Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
+    doc: The gradient of `grid_sampler` for its grid.
+    autocast: none
+    infer: grid_sampler_grid_backward(grad, input, grid, interpolation_mode, padding_mode)
+    shape: grid.shape
+    kernels: {cpu: grid_sampler_grid_backward, cuda: grid_sampler_grid_backward}
+
+  - func: im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride) -> Tensor
+    doc: A column for each window of an image, with a row for each tap of each channel.
+    autocast: none
+    dtypes: all
+    infer: im2col
+    shape: >-
+      self.shape[:-3] + [self.size(-3) * kernel_size[0] * kernel_size[-1],
+      ((self.size(-2) + 2 * padding[0] - dilation[0] * (kernel_size[0] - 1) - 1) // stride[0] + 1) *
+      ((self.size(-1) + 2 * padding[-1] - dilation[-1] * (kernel_size[-1] - 1) - 1) // stride[-1] + 1)]
+    kernels: {cpu: im2col, cuda: im2col}
+    grad: {self: "col2im(grad, self.shape[-2:], kernel_size, dilation, padding, stride)"}
+
+  - func: col2im(Tensor self, int[2] output_size, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride) -> Tensor
+    doc: Puts the columns of `im2col` back into an image of `output_size`, and adds where their windows overlap.
+    autocast: none
+    infer: col2im
+    shape: self.shape[:-2] + [self.size(-2) // (kernel_size[0] * kernel_size[-1]), output_size[0], output_size[-1]]
+    kernels:
+      cpu: col2im(self, kernel_size, dilation, padding, stride)
+      cuda: col2im(self, kernel_size, dilation, padding, stride)
+    grad: {self: "im2col(grad, kernel_size, dilation, padding, stride)"}
+
   # ---- Normalisation -----------------------------------------------------------------------------
 
   - func: layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor

@@ -2,8 +2,11 @@ library_sources += files(
   'activation.cpp',
   'conv_geometry.cpp',
   'gemm_geometry.cpp',
+  'grid_geometry.cpp',
   'lookup.cpp',
   'matrices_last.cpp',
+  'patch_geometry.cpp',
   'pool_geometry.cpp',
+  'resample_geometry.cpp',
   'window_geometry.cpp',
 )

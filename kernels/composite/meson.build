@@ -12,6 +12,7 @@ library_sources += files(
   'loss.cpp',
   'loss_backward.cpp',
   'matmul.cpp',
+  'resample.cpp',
   'reshape.cpp',
   'split.cpp',
   'tensor_methods.cpp',

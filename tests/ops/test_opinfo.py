@@ -49,7 +49,7 @@ def test_every_op_is_checked_by_an_opinfo_or_against_its_equivalent():
     by_opinfo = {name for oracle in ORACLES for name in oracle.names}
     by_equivalent = {overload.partition(".")[0] for overload in EQUIVALENTS}
     # ATen has these, and test_backends.py compares with them.
-    without_opinfo = {"conv_tbc", "convolution", "copy_", "detach", "rand"}
+    without_opinfo = {"col2im", "conv_tbc", "convolution", "copy_", "detach", "rand"}
     assert NAMES - by_opinfo - by_equivalent == without_opinfo
 
 

@@ -122,7 +122,8 @@ class Torch(Eager):
         if name == "contiguous":
             return self.torch.Tensor.contiguous
         # Where both have a function, that in `functional` only adds a layer of Python.
-        return getattr(self.torch, name, None) or getattr(functional, name)
+        found = getattr(self.torch, name, None) or getattr(functional, name, None)
+        return found or getattr(self.torch._C._nn, name)
 
     def tensor(self, array: NDArray[np.float32], dtype: str) -> Any:
         return self.torch.tensor(array, dtype=getattr(self.torch, dtype))

@@ -26,6 +26,9 @@ _REACHES = {
     "__rpow__": ("pow",),
     "cross_entropy": ("cross_entropy_loss",),
     "fill": ("fill_",),
+    "grid_sample": ("grid_sampler",),
+    "grid_sampler_2d": ("grid_sampler",),
+    "grid_sampler_3d": ("grid_sampler",),
     "logsigmoid": ("log_sigmoid",),
     "multi_dot": ("chain_matmul",),
     "native_layer_norm": (),  # ours is an older signature
@@ -35,6 +38,17 @@ _REACHES = {
     "softsign": (),  # written in Python, of other ops
     "tanhshrink": (),
     "true_divide": ("div",),
+    "upsample_bilinear": ("upsample_bilinear2d",),
+    "upsample_nearest": ("upsample_nearest2d",),
+}
+
+# The same where it takes the whole name, with the variant.
+_VARIANT_REACHES = {
+    "nn.functional.interpolate.bilinear": ("upsample_bilinear2d",),
+    "nn.functional.interpolate.linear": ("upsample_linear1d",),
+    "nn.functional.interpolate.nearest": ("upsample_nearest2d",),
+    "nn.functional.interpolate.trilinear": ("upsample_trilinear3d",),
+    "nn.functional.unfold": ("im2col",),
 }
 
 
@@ -55,6 +69,8 @@ def _without_indices(pool):
 _FUNCTIONS = {
     "contiguous": aten.contiguous,
     "fill": lambda x, value: x.clone().fill_(value),
+    "grid_sampler_2d": aten.grid_sampler,
+    "grid_sampler_3d": aten.grid_sampler,
     "linalg.multi_dot": aten.chain_matmul,
     "nn.functional.max_pool1d": _without_indices(torch.nn.functional.max_pool1d),
     "nn.functional.max_pool2d": _without_indices(torch.nn.functional.max_pool2d),
@@ -102,6 +118,8 @@ class Oracle:
     def samples(self, dtype):
         """Each sample as it comes, and then with gaps between its elements."""
         samples = list(self.info.sample_inputs("cpu", dtype))
+        if self.names == {"upsample_nearest2d"}:  # its OpInfos also have 1-d and 3-d samples
+            samples = [sample for sample in samples if sample.input.ndim == 4]
         if not FULL_SWEEPS and len(samples) > _SAMPLES_IN_A_QUICK_RUN:
             chooser = random.Random(f"{self.info.full_name} {dtype}")
             samples = chooser.sample(samples, _SAMPLES_IN_A_QUICK_RUN)
@@ -123,7 +141,8 @@ def _find_oracles():
     for info in op_db:
         module, _, name = info.name.rpartition(".")
         if module in ("", "nn.functional") or info.name in _FUNCTIONS:
-            names = NAMES.intersection(_REACHES.get(name, [name]))
+            reached = _VARIANT_REACHES.get(info.full_name, _REACHES.get(name, [name]))
+            names = NAMES.intersection(reached)
             if names and info.supported_dtypes("cpu") & DTYPES.keys():
                 yield Oracle(info, frozenset(names))
 

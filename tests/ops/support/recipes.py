@@ -49,6 +49,20 @@ def _pools(rank, **last):
     return [plain, plain | overhanging, plain | overhanging | last]
 
 
+def _upsamplings(name, rank):
+    """To sizes, and by factors that differ from the ratios of the sizes."""
+    image = V("a b " + " ".join("437"[-rank:]))
+    scales = ["scales"] if rank == 1 else [f"scales_{axis}" for axis in "dhw"[-rank:]]
+    sizes, factors = [3, 5, 17][-rank:], [0.8, 1.7, 2.5][-rank:]
+    by_sizes = {"self": image, "input": image, "output_size": sizes, "scale_factors": None}
+    by_factors = by_sizes | dict(zip(scales, factors, strict=True))
+    shrunk = by_sizes | {"output_size": [1, 3, 4][-rank:], "align_corners": True}
+    return {
+        name: [by_sizes, by_factors, shrunk],
+        f"{name}.vec": [shrunk, by_sizes | {"output_size": None, "scale_factors": factors}],
+    }
+
+
 def _with_addend(addend, **factors):
     return [
         {"self": V(addend), **factors},
@@ -70,6 +84,9 @@ _CLASSIFIED = {"self": V("a 5"), "target": Indices("a", below="5")}
 _PIXELS = {"self": V("a 5 b c"), "target": Indices("a b c", below="5")}
 _WEIGHTED = {"weight": Probabilities("5"), "ignore_index": 2}
 _LABELLED = {"self": _MATRIX, "target": Probabilities("a b")}
+_PATCHES = {"kernel_size": [3, 2], "dilation": [1, 2], "padding": [1, 2], "stride": [2, 1]}
+_IMAGES = {"input": V("a b 5 4"), "grid": V("a c d 2")}
+_VOLUMES = {"input": V("a b 3 5 4"), "grid": V("a c 2 d 3")}
 
 RECIPES = {
     # Create
@@ -173,6 +190,30 @@ RECIPES = {
     **{f"avg_pool{rank}d": _pools(rank, count_include_pad=False) for rank in (1, 2)},
     "adaptive_avg_pool2d": [
         {"self": V("a b 7 5"), "output_size": size} for size in ([1, 1], [3, 4])
+    ],
+    # Padding and resampling
+    "pad": [
+        {"pad": [2, 1, 0, 3, 1, 0], "value": 3.0},
+        *(
+            {"self": V("a b 4 5"), "pad": [2, 3, -1, 2], "mode": mode}
+            for mode in ("constant", "reflect", "replicate", "circular", "symmetric")
+        ),
+    ],
+    **_upsamplings("upsample_nearest2d", 2),
+    **_upsamplings("upsample_linear1d", 1),
+    **_upsamplings("upsample_bilinear2d", 2),
+    **_upsamplings("upsample_trilinear3d", 3),
+    "pixel_shuffle": [{"self": V("a 8 b c"), "upscale_factor": 2}],
+    "pixel_unshuffle": [{"self": V("a b 6 9"), "downscale_factor": 3}],
+    "grid_sampler": [
+        _IMAGES | {"interpolation_mode": 0, "padding_mode": 0},
+        _IMAGES | {"interpolation_mode": 1, "padding_mode": 1, "align_corners": True},
+        _IMAGES | {"interpolation_mode": 2, "padding_mode": 2},
+        _VOLUMES | {"interpolation_mode": 0, "padding_mode": 2, "align_corners": True},
+    ],
+    "im2col": [_PATCHES | {"self": V("a b 6 5")}, _PATCHES | {"self": V("a 4 b")}],
+    "col2im": [
+        _PATCHES | {"self": V(columns), "output_size": [6, 5]} for columns in ("a 12 21", "6 21")
     ],
     # Normalisation and attention
     "layer_norm": [

@@ -1,5 +1,6 @@
 """PyTorch's answer to a test case: from the same op, or from its modern equivalent."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from opsmith._codegen.signature import Base
@@ -53,6 +54,19 @@ def _margin_ranking_loss(**arguments):
     return aten.margin_ranking_loss(**unwrapped)
 
 
+def pad_symmetrically(x, pad):
+    """NumPy pads the positions, so that any dtype and its gradient can follow them."""
+    for pair, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
+        places = np.pad(np.arange(x.size(-1 - pair)), (max(before, 0), max(after, 0)), "symmetric")
+        kept = places[max(-before, 0) : len(places) + min(after, 0)]
+        x = x.index_select(-1 - pair, torch.from_numpy(kept))
+    return x
+
+
+def _pad(self, pad, mode="constant", value=None):
+    return pad_symmetrically(self, pad) if mode == "symmetric" else aten.pad(self, pad, mode, value)
+
+
 def _in_wide_floats(step):
     """Runs one of PyTorch's fused steps on packed float64 copies, and rounds them back once."""
 
@@ -101,6 +115,7 @@ EQUIVALENTS = {
     "logcosh": lambda self: self.double().cosh().log().to(self.dtype),
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
+    "pad": _pad,
     "sgd_step_": _in_wide_floats(_sgd_step),
     "softsign": lambda self: F.softsign(self),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),

@@ -1,6 +1,6 @@
 """The suites, by the names that the command line knows."""
 
-from . import attention, calls, convolution, gemm, memory, models, odd, scaling, training
+from . import attention, calls, convolution, gemm, memory, models, odd, resample, scaling, training
 
 SUITES = {
     "cpp": calls.CPP,
@@ -15,5 +15,6 @@ SUITES = {
     "training": training.SUITE,
     "odd": odd.SUITE,
     "attention": attention.SUITE,
+    "resample": resample.SUITE,
     "scaling": scaling.SUITE,
 }

@@ -1,0 +1,8 @@
+kernel_sources += files(
+  'grid_sampler.cpp',
+  'loops.cpp',
+  'mix.cpp',
+  'patches.cpp',
+  'pick.cpp',
+  'resample.cpp',
+)

@@ -1,0 +1,1 @@
+cuda_kernel_sources += files('grid_sampler.cu', 'patches.cu', 'resample.cu')
