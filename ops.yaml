@@ -2295,14 +2295,18 @@ ops:
     doc: Turns each group of channels into square blocks of pixels, with sides of `upscale_factor`.
     autocast: none
     dtypes: all
-    kernels: {any: pixel_shuffle}
+    infer: pixel_shuffle
+    shape: self.shape[:-3] + [self.size(-3) // (upscale_factor * upscale_factor), self.size(-2) * upscale_factor, self.size(-1) * upscale_factor]
+    kernels: {cpu: pixel_shuffle, cuda: pixel_shuffle}
     grad: {self: "pixel_unshuffle(grad, upscale_factor)"}
 
   - func: pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor
     doc: Undoes `pixel_shuffle`.
     autocast: none
     dtypes: all
-    kernels: {any: pixel_unshuffle}
+    infer: pixel_unshuffle
+    shape: self.shape[:-3] + [self.size(-3) * downscale_factor * downscale_factor, self.size(-2) // downscale_factor, self.size(-1) // downscale_factor]
+    kernels: {cpu: pixel_unshuffle, cuda: pixel_unshuffle}
     grad: {self: "pixel_shuffle(grad, downscale_factor)"}
 
   - func: grid_sampler(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor

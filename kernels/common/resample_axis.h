@@ -42,7 +42,7 @@ struct ResampleAxis {
   }
 
   /// Calls `visit(index, weight)` for each element that is summed into `place`, in rising order.
-  /// No weight is 0. Not for `Constant`.
+  /// No weight is 0. Not for an axis that adds constants.
   template <class Visit>
   constexpr void for_each_tap(int64_t place, const Visit& visit) const {
     if (!is_transposed) {

@@ -1,3 +1,4 @@
+#include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels/common/resample_geometry.h>
 
 #include <algorithm>
@@ -149,6 +150,27 @@ std::vector<ResampleAxis> ResampleGeometry::in_memory_order(const Tensor& out) c
   }
   if (merged.empty()) merged.push_back(unchanged(1));
   return merged;
+}
+
+BlockViews::BlockViews(const Tensor& deep_images, const Tensor& wide_images, int64_t factor) {
+  const int64_t image = checked_numel(deep_images.sizes().last(3));
+  const Dims sizes{deep_images.numel() / image, wide_images.size(-3),
+                   deep_images.size(-2),        factor,
+                   deep_images.size(-1),        factor};
+  // The stride of a dimension of size 1 may be anything, so they are worked out afresh.
+  const auto image_strides = [](const Tensor& images) {
+    const auto format =
+        images.is_contiguous() ? MemoryFormat::Contiguous : MemoryFormat::ChannelsLast;
+    return Dims(IntList(dense_strides(images.sizes(), format)).last(3));
+  };
+  const Dims in_deep = image_strides(deep_images);
+  const Dims in_wide = image_strides(wide_images);
+  deep = make_view(deep_images, sizes,
+                   {image, factor * factor * in_deep[0], in_deep[1], factor * in_deep[0],
+                    in_deep[2], in_deep[0]});
+  wide = make_view(
+      wide_images, sizes,
+      {image, in_wide[0], factor * in_wide[1], in_wide[1], factor * in_wide[2], in_wide[2]});
 }
 
 }  // namespace opsmith

@@ -1,4 +1,5 @@
-// The checked geometry of padding and upsampling, for shape rules and for every back end.
+// The checked geometry of padding, upsampling and pixel shuffles, for shape rules and for every
+// back end.
 #pragma once
 
 #include <opsmith/core/tensor.h>
@@ -34,6 +35,16 @@ class OPSMITH_API ResampleGeometry {
   explicit ResampleGeometry(IntList input);
 
   std::vector<ResampleAxis> axes_;
+};
+
+/// The two sides of a pixel shuffle as [batch, channel, row, row in the block, column, column in
+/// the block], so that it is a copy between them.
+struct OPSMITH_API BlockViews {
+  /// Both are packed, and not empty.
+  BlockViews(const Tensor& deep_images, const Tensor& wide_images, int64_t factor);
+
+  Tensor deep;  // the side with more channels
+  Tensor wide;
 };
 
 }  // namespace opsmith

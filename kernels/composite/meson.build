@@ -12,10 +12,10 @@ library_sources += files(
   'loss.cpp',
   'loss_backward.cpp',
   'matmul.cpp',
-  'resample.cpp',
   'reshape.cpp',
   'split.cpp',
   'tensor_methods.cpp',
+  'upsample.cpp',
   'view.cpp',
   'view_backward.cpp',
 )

@@ -123,7 +123,9 @@ def test_upsamplings_past_the_edges_of_tiles(layout, dtype, device):
         ((1, 19, 90, 70), [41, 29]),
         ((7, 131, 5, 6), [11, 9]),
         ((1, 2, 1, 2), [700, 600]),
+        ((2, 19, 90, 170), [41, 29]),
         ((1, 7, 5000), [12500]),
+        ((1, 9, 5000), [12500]),
         ((1, 9, 11, 30, 33), [23, 41, 50]),
     ]:
         x = layout(noise(*sizes, dtype=dtype))
@@ -166,7 +168,7 @@ def test_extreme_scales_read_an_end(scale, device):
 @pytest.mark.parametrize(("dims", "interpolation"), [(2, 0), (2, 1), (2, 2), (3, 0), (3, 1)])
 def test_grids_on_every_path(dims, interpolation, padding, device):
     choose = random.Random(f"{dims} {interpolation} {padding}").choice
-    for channels, points in itertools.product([1, 2, 3, 5, 16, 21], [(1, 3), (9, 15)]):
+    for channels, points in itertools.product([1, 2, 3, 5, 8, 21], [(1, 3), (9, 15)]):
         sizes = [choose([1, 4, 7, 8]) for _ in range(dims)]
         x = choose(LAYOUTS)(noise(2, channels, *sizes, dtype=choose(FLOATS)))
         grid = noise(2, *[1] * (dims - 2), *points, dims, dtype=x.dtype)
@@ -204,6 +206,16 @@ def test_pixels_that_float32_cannot_count_are_told_apart():
     grid = torch.ones(1, 1, 4, 2)
     grid[..., 0] -= torch.tensor([3, 2, 1, 0]) * 2 / (side - 1)
     assert_equal(opsmith.grid_sampler(x, grid, 1, 0, True), x[..., -1:, -4:])
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", [torch.uint8, *FLOATS])
+def test_pixel_shuffles_and_their_inverses(dtype, layout):
+    for factor, channels, height in itertools.product([1, 2, 3], [1, 3, 35], [1, 4]):
+        deep = (noise(2, channels * factor**2, height, 5).abs() * 50).to(dtype)
+        wide = aten.pixel_shuffle(deep, factor)
+        assert_equal(opsmith.pixel_shuffle(layout(deep), factor), wide)
+        assert_equal(opsmith.pixel_unshuffle(layout(wide), factor), deep)
 
 
 def test_random_patches(device):

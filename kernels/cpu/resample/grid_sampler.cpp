@@ -65,24 +65,31 @@ class Grid {
 };
 
 /// The input in a layout that the loops read. Vectors along the channels need no gathers, which
-/// pays for a copy to channels-last unless the channels or the points are few.
+/// pays for a copy to channels-last unless the points are few.
 template <class T>
 class Sampler {
  public:
   Sampler(const Tensor& input, const Tensor& grid, const GridGeometry& geometry)
-      : geometry_(geometry), grid_(grid, geometry), zeros_(geometry.channels + kChannelStep) {
+      : geometry_(geometry), grid_(grid, geometry), zeros_(geometry.channels) {
+    const int64_t channels = geometry.channels;
     const bool has_dtype = input.dtype() == dtype_of<T>;
     const bool is_sparse = geometry.points <= geometry.pixels / geometry.corners;
-    is_planar_ = geometry.channels == 1 || (has_dtype && input.is_contiguous() && is_sparse);
-    const auto format = is_planar_ ? MemoryFormat::Contiguous : MemoryFormat::ChannelsLast;
-    const bool overreads = !is_planar_ && geometry.channels < kChannelStep;
-    if (has_dtype && input.is_contiguous(format) && !overreads) {
+    is_planar_ = has_dtype && input.is_contiguous() && is_sparse;
+    const bool has_long_pixels =
+        input.is_contiguous(MemoryFormat::ChannelsLast) && !has_short_pixels();
+    if (is_planar_ || (has_dtype && has_long_pixels)) {
       input_ = input;
       return;
     }
-    const Tensor memory = allocate({input.numel() + kChannelStep}, dtype_of<T>);
-    std::fill_n(memory.mutable_data<T>() + input.numel(), kChannelStep, T{0});
-    input_ = make_view(memory, input.sizes(), dense_strides(input.sizes(), format));
+    // Short pixels need zeros before each image, and room after the last.
+    const int64_t margin = has_short_pixels() ? channels + kChannelStep : 0;
+    Dims strides = dense_strides(input.sizes(), MemoryFormat::ChannelsLast);
+    strides[0] += margin;
+    const Tensor memory = allocate({geometry.images * strides[0] + margin}, dtype_of<T>);
+    for (int64_t image = 0; image <= geometry.images; ++image) {
+      std::fill_n(memory.mutable_data<T>() + image * strides[0], margin, T{0});
+    }
+    input_ = make_view(memory, input.sizes(), strides, margin);
     cpu::copy(input_, input);
   }
 
@@ -128,19 +135,25 @@ class Sampler {
   }
 
  private:
+  bool has_short_pixels() const { return geometry_.channels < loops_.lanes; }
+
   Source sample(T* samples, PointBlock<T>& block, int64_t image, int slope_axis) const {
     const int64_t channels = geometry_.channels;
-    const T* const pixels = input_.data<T>() + image * channels * geometry_.pixels;
+    const T* const pixels = input_.data<T>() + image * input_.stride(0);
     loops_.locate(block, geometry_, slope_axis);
-    if (!is_planar_) {
-      loops_.sample_pixels(samples, pixels, zeros_.data(), block, channels);
-      return {samples, dtype_of<T>, 1, channels};
+    if (is_planar_) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        loops_.sample_plane(samples + channel * kBlockPoints, pixels + channel * geometry_.pixels,
+                            block);
+      }
+      return {samples, dtype_of<T>, kBlockPoints, 1};
     }
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      loops_.sample_plane(samples + channel * kBlockPoints, pixels + channel * geometry_.pixels,
-                          block);
+    if (has_short_pixels()) {
+      loops_.sample_short_pixels(samples, pixels, block, channels);
+    } else {
+      loops_.sample_long_pixels(samples, pixels, zeros_.data(), block, channels);
     }
-    return {samples, dtype_of<T>, kBlockPoints, 1};
+    return {samples, dtype_of<T>, 1, channels};
   }
 
   ResampleLoops<T> loops_ = ResampleLoops<T>::best();

@@ -228,6 +228,7 @@ void locate(PointBlock<T>& block, const GridGeometry& geometry, int slope_axis) 
   const int64_t count = block.count;
   HWY_ALIGN T offsets[kMaxSpatialDims][GridGeometry::kMaxTaps][kBlockPoints];
   HWY_ALIGN T weights[kMaxSpatialDims][GridGeometry::kMaxTaps][kBlockPoints];
+#pragma GCC unroll 1
   for (int axis = 0; axis < geometry.dims; ++axis) {
     const AxisLocator<D> locator(geometry, axis, axis == slope_axis);
     for (int64_t i = 0; i < count; i += kLanes) {
@@ -264,6 +265,7 @@ void sample_plane(T* to, const T* plane, const PointBlock<T>& block) {
   const hn::RebindToSigned<D> di;
   for (int64_t i = 0; i < block.count; i += kLanesOf<D>) {
     auto sum = hn::Zero(d);
+#pragma GCC unroll 1
     for (int corner = 0; corner < block.corners; ++corner) {
       const auto pixels = hn::Load(di, block.pixels[corner] + i);
       const auto is_outside = hn::Lt(pixels, hn::Zero(di));
@@ -275,43 +277,59 @@ void sample_plane(T* to, const T* plane, const PointBlock<T>& block) {
   }
 }
 
-/// A `kCorners` of 0 is not known at compile time.
-template <int kCorners, class D, class T>
-HWY_INLINE void sample_pixels_with(D d, T* to, const T* image, const T* zeros,
-                                   const PointBlock<T>& block, int64_t channels) {
-  const int corners = kCorners != 0 ? kCorners : block.corners;
+/// The sum over a point's corners, of which there are 1 or a multiple of 4.
+template <class D, class T, class Locate>
+HWY_INLINE hn::Vec<D> blend_corners(D d, const PointBlock<T>& block, int corners, int64_t point,
+                                    const Locate& source_of) {
+  if (corners == 1) return hn::LoadU(d, source_of(0));
+  auto sum = hn::Zero(d);
+#pragma GCC unroll 1
+  for (int first = 0; first < corners; first += 4) {
+    for (int i = 0; i < 4; ++i) {
+      sum = hn::MulAdd(hn::Set(d, block.weights[first + i][point]),
+                       hn::LoadU(d, source_of(first + i)), sum);
+    }
+  }
+  return sum;
+}
+
+template <class T, class D = hn::CappedTag<T, kChannelStep>>
+void sample_short_pixels(T* to, const T* image, const PointBlock<T>& block, int64_t channels) {
+  const int corners = block.corners;
   const int64_t count = block.count;
-  const int64_t last = HWY_MAX(channels - kLanesOf<D>, 0);
+  const auto write = [&](int64_t point, int64_t start) HWY_ATTR {
+    const auto source_of = [&](int corner) {
+      return image + block.pixels[corner][point] * channels + start;
+    };
+    hn::StoreU(blend_corners(D(), block, corners, point, source_of), D(),
+               to + point * channels + start);
+  };
+  // What a point writes past its pixel is replaced by the next.
+  for (int64_t point = 0; point < count; ++point) {
+    for (int64_t start = 0; start < channels; start += kLanesOf<D>) {
+      write(point, start);
+    }
+  }
+}
+
+template <class T, class D = hn::ScalableTag<T>>
+void sample_long_pixels(T* to, const T* image, const T* zeros, const PointBlock<T>& block,
+                        int64_t channels) {
+  const int corners = block.corners;
+  const int64_t count = block.count;
   for (int64_t point = 0; point < count; ++point, to += channels) {
     const T* sources[GridGeometry::kMaxCorners];
+#pragma GCC unroll 1
     for (int corner = 0; corner < corners; ++corner) {
       const int64_t pixel = block.pixels[corner][point];
       sources[corner] = pixel < 0 ? zeros : image + pixel * channels;
     }
-    const auto write = [&](int64_t start) HWY_ATTR {
-      auto sum = hn::Zero(d);
-      for (int corner = 0; corner < corners; ++corner) {
-        sum = hn::MulAdd(hn::Set(d, block.weights[corner][point]),
-                         hn::LoadU(d, sources[corner] + start), sum);
-      }
-      hn::StoreU(sum, d, to + start);
-    };
-    for (int64_t start = 0; start < last; start += kLanesOf<D>) {
-      write(start);
+    for (int64_t i = 0; i < channels; i += kLanesOf<D>) {
+      const int64_t start = HWY_MIN(i, channels - kLanesOf<D>);
+      const auto source_of = [&](int corner) { return sources[corner] + start; };
+      hn::StoreU(blend_corners(D(), block, corners, point, source_of), D(), to + start);
     }
-    write(last);
   }
-}
-
-template <class T>
-void sample_pixels(T* to, const T* image, const T* zeros, const PointBlock<T>& block,
-                   int64_t channels) {
-  const auto sample = [&](auto d) HWY_ATTR {
-    if (block.corners == 4) return sample_pixels_with<4>(d, to, image, zeros, block, channels);
-    sample_pixels_with<0>(d, to, image, zeros, block, channels);
-  };
-  if (channels < kLanesOf<hn::ScalableTag<T>>) return sample(hn::CappedTag<T, kChannelStep>());
-  sample(hn::ScalableTag<T>());
 }
 
 template <class T, class D = hn::CappedTag<double, kChannelStep>>
@@ -321,6 +339,7 @@ void spread_pixels(double* image, const double* grads, const PointBlock<T>& bloc
   const int corners = block.corners;
   const int64_t count = block.count;
   for (int64_t point = 0; point < count; ++point, grads += channels) {
+#pragma GCC unroll 1
     for (int corner = 0; corner < corners; ++corner) {
       const int64_t pixel = block.pixels[corner][point];
       if (pixel < 0) continue;
@@ -341,7 +360,8 @@ ResampleLoops<T> loops_for() {
           mix_lanes<T>,
           locate<T>,
           sample_plane<T>,
-          sample_pixels<T>,
+          sample_short_pixels<T>,
+          sample_long_pixels<T>,
           spread_pixels<T>};
 }
 

@@ -69,10 +69,12 @@ struct ResampleLoops {
   /// Samples one channel. It writes whole vectors.
   void (*sample_plane)(T* to, const T* plane, const PointBlock<T>& block);
 
-  /// Samples a channels-last image, and writes a pixel for each point. `zeros` is a pixel too. With
-  /// fewer than kChannelStep channels, it reads and writes that many all the same.
-  void (*sample_pixels)(T* to, const T* image, const T* zeros, const PointBlock<T>& block,
-                        int64_t channels);
+  /// These two sample a channels-last image, and write a pixel for each point. For the first, a
+  /// pixel of zeros lies before the image, and it may read and write up to kChannelStep too far.
+  /// The second needs at least `lanes` channels.
+  void (*sample_short_pixels)(T* to, const T* image, const PointBlock<T>& block, int64_t channels);
+  void (*sample_long_pixels)(T* to, const T* image, const T* zeros, const PointBlock<T>& block,
+                             int64_t channels);
 
   /// The transpose, which adds to `image`. `channels` is a multiple of kChannelStep.
   void (*spread_pixels)(double* image, const double* grads, const PointBlock<T>& block,

@@ -4,5 +4,6 @@ kernel_sources += files(
   'mix.cpp',
   'patches.cpp',
   'pick.cpp',
+  'pixel_shuffle.cpp',
   'resample.cpp',
 )

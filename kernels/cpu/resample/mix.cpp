@@ -4,6 +4,7 @@
 #include <opsmith/kernels/cpu/copy/tiling.h>
 #include <opsmith/kernels/cpu/resample/loops.h>
 #include <opsmith/kernels/cpu/resample/methods.h>
+#include <opsmith/kernels/cpu/support/packed_tensor.h>
 #include <opsmith/kernels/cpu/support/row_buffer.h>
 #include <opsmith/kernels/cpu/support/scratch.h>
 
@@ -17,20 +18,35 @@ constexpr int64_t kTileElements = 4096;
 /// Longer sums are taken in float64.
 constexpr int64_t kMostFloatTaps = 256;
 
-/// The weighted sums along one axis of [outer, length, pixel].
+/// Tables cost more than they save for fewer elements across an axis.
+constexpr int64_t kFewestLinesForTables = 8;
+
+/// The weighted sums along the middle of [outer, length, pixel].
 template <class T>
 class Pass {
  public:
-  Pass(const ResampleAxis& axis, int64_t outer, int64_t pixel)
-      : outer_(outer), pixel_(pixel), read_(axis.read_length()), written_(axis.written_length()) {
+  /// The length runs through both axes. Most passes need only one, and leave `major` a unit.
+  Pass(const ResampleAxis& major, const ResampleAxis& minor, int64_t outer, int64_t pixel)
+      : outer_(outer),
+        pixel_(pixel),
+        read_(major.read_length() * minor.read_length()),
+        written_(major.written_length() * minor.written_length()) {
     starts_.reserve(written_ + 1);
+    sources_.reserve(2 * written_);
+    weights_.reserve(2 * written_);
     starts_.push_back(0);
-    for (int64_t place = 0; place < written_; ++place) {
-      axis.for_each_tap(place, [this](int64_t source, double weight) {
-        sources_.push_back(source);
-        weights_.push_back(static_cast<T>(weight));
+    std::vector<std::pair<int64_t, double>> lines;
+    for (int64_t line = 0; line < major.written_length(); ++line) {
+      lines.clear();
+      major.for_each_tap(line, [&](int64_t source, double weight) {
+        lines.emplace_back(source * minor.read_length(), weight);
       });
-      starts_.push_back(std::ssize(sources_));
+      for (int64_t place = 0; place < minor.written_length(); ++place) {
+        for (const auto& [first, share] : lines) {
+          add_taps(minor, place, first, share);
+        }
+        starts_.push_back(std::ssize(sources_));
+      }
     }
     if (shuffles()) arrange_as_shuffles();
   }
@@ -68,6 +84,13 @@ class Pass {
   }
 
  private:
+  void add_taps(const ResampleAxis& axis, int64_t place, int64_t first, double share) {
+    axis.for_each_tap(place, [&](int64_t source, double weight) {
+      sources_.push_back(first + source);
+      weights_.push_back(static_cast<T>(share * weight));
+    });
+  }
+
   /// A term's window starts at the lowest element that some lane needs next, and serves every lane
   /// whose next tap is in it. So a lane still adds its taps in their order.
   void arrange_as_shuffles() {
@@ -77,6 +100,8 @@ class Pass {
     const int64_t lanes = loops_.lanes;
     const int64_t length = written_ * pixel_;
     const int64_t last_window = std::max<int64_t>(read_ * pixel_ - lanes, 0);
+    picks_.reserve(sources.size() * pixel_ + lanes);
+    weights_.reserve(picks_.capacity());
     struct Lane {
       IndexRange taps_left;
       int64_t channel;
@@ -88,10 +113,15 @@ class Pass {
     };
 
     for (int64_t start = 0; start < length; start += lanes) {
-      int64_t element = std::min(start, length - std::ssize(cursors));
+      const int64_t element = std::min(start, length - std::ssize(cursors));
+      int64_t place = element / pixel_;
+      int64_t channel = element % pixel_;
       for (Lane& lane : cursors) {
-        const int64_t place = element / pixel_;
-        lane = {{starts[place], starts[place + 1]}, element++ % pixel_};
+        lane = {{starts[place], starts[place + 1]}, channel};
+        if (++channel == pixel_) {
+          channel = 0;
+          ++place;
+        }
       }
       while (true) {
         int64_t lowest = INT64_MAX;
@@ -128,6 +158,15 @@ class Pass {
   std::vector<LaneIndex<T>> picks_;
 };
 
+/// Where the width of channels-last images shrinks a lot, a pass over the height alone would mostly
+/// make pixels that the next one skips.
+bool joins_next(List<ResampleAxis> axes) {
+  constexpr int64_t kLongPixel = 16;
+  return axes.size() == 3 && !axes[0].is_identity() && axes[1].kind == Resampling::Linear &&
+         !axes[1].is_transposed && axes[1].input > 2 * axes[1].output && axes[2].is_identity() &&
+         axes[2].input >= kLongPixel;
+}
+
 /// The first axis that changes cuts a plane into slices, within which the later passes work. A tile
 /// is a band of one plane's slices, or some whole planes.
 template <class T>
@@ -136,11 +175,13 @@ class Mixer {
   Mixer(const Tensor& out, const Tensor& input, List<ResampleAxis> axes)
       : results_{out.mutable_data(), out.dtype()}, sources_{input.data(), input.dtype()} {
     int64_t pixel = input.numel();
-    for (const ResampleAxis& axis : axes) {
-      pixel /= axis.read_length();
+    for (size_t dim = 0; dim < axes.size(); ++dim) {
+      const ResampleAxis major = joins_next(axes.drop_first(dim)) ? axes[dim++] : ResampleAxis{};
+      const ResampleAxis& axis = axes[dim];
+      pixel /= major.read_length() * axis.read_length();
       const bool is_in_slice = !passes_.empty();
-      if (!axis.is_identity()) passes_.emplace_back(axis, slice_, pixel);
-      if (is_in_slice) slice_ *= axis.written_length();
+      if (!axis.is_identity()) passes_.emplace_back(major, axis, slice_, pixel);
+      if (is_in_slice) slice_ *= major.written_length() * axis.written_length();
       if (passes_.empty()) planes_ *= axis.input;
     }
     const Pass<T>& first = passes_.front();
@@ -223,6 +264,33 @@ class Mixer {
   int64_t group_ = 1;  // the planes in a tile
 };
 
+/// A few long sequences, such as the channels of a sound.
+template <class T>
+void mix_without_tables(const Tensor& out, const Tensor& input, const ResampleAxis& axis,
+                        int64_t lines) {
+  constexpr int64_t kChunk = 256;
+  const PackedValues<T> values(input);
+  const Target results{out.mutable_data(), out.dtype(), 1, axis.written_length()};
+  parallel_for(axis.written_length(), kParallelGrain / lines, [&](int64_t begin, int64_t end) {
+    const T* const sources = values.data();
+    const int64_t length = axis.read_length();
+    T sums[kFewestLinesForTables][kChunk];
+    for (int64_t start = begin; start < end; start += kChunk) {
+      const int64_t count = std::min(kChunk, end - start);
+      std::fill_n(sums[0], lines * kChunk, T{0});
+      for (int64_t i = 0; i < count; ++i) {
+        axis.for_each_tap(start + i, [&](int64_t source, double weight) {
+#pragma GCC unroll 1
+          for (int64_t line = 0; line < lines; ++line) {
+            sums[line][i] += static_cast<T>(weight) * sources[line * length + source];
+          }
+        });
+      }
+      convert(results.at(0, start), {sums, dtype_of<T>, 1, kChunk}, count, lines);
+    }
+  });
+}
+
 /// Only gradients have many taps: at the edges of a replication, and for each step of an
 /// upsampling.
 bool has_long_sums(const ResampleAxis& axis) {
@@ -237,7 +305,13 @@ bool has_long_sums(const ResampleAxis& axis) {
 
 void mix(const Tensor& out, const Tensor& input, List<ResampleAxis> axes) {
   const DType dtype = std::ranges::any_of(axes, has_long_sums) ? DType::Float64 : out.dtype();
-  visit_computed(dtype, [&]<class T>(std::type_identity<T>) { Mixer<T>(out, input, axes).run(); });
+  const int64_t lines = input.numel() / axes.back().read_length();
+  const bool has_few_lines = lines < kFewestLinesForTables && out.is_contiguous() &&
+                             std::ranges::all_of(axes.drop_last(1), &ResampleAxis::is_identity);
+  visit_computed(dtype, [&]<class T>(std::type_identity<T>) {
+    if (has_few_lines) return mix_without_tables<T>(out, input, axes.back(), lines);
+    Mixer<T>(out, input, axes).run();
+  });
 }
 
 }  // namespace opsmith::cpu

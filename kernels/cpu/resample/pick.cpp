@@ -3,7 +3,7 @@
 #include <opsmith/kernels/cpu/copy/cast.h>
 #include <opsmith/kernels/cpu/copy/tiling.h>
 #include <opsmith/kernels/cpu/resample/methods.h>
-#include <opsmith/kernels/cpu/support/selected.h>
+#include <opsmith/kernels/cpu/resample/words.h>
 
 #include <algorithm>
 #include <cstring>
@@ -17,13 +17,20 @@ constexpr int64_t kShortPixelBytes = 64;
 /// A pixel this long is a row of its own, which gives threads more to share.
 constexpr int64_t kLongPixelBytes = 4096;
 
-/// Makes a row of the result from one of the input. The middle of a padded row is one run, and the
+/// Rows are finished in bands of this size, while they are in the first-level cache.
+constexpr int64_t kBandBytes = 8192;
+
+constexpr int64_t kShortRunBytes = 256;
+constexpr int64_t kNarrowMargin = 8;
+
+/// Makes rows of the result from those of the input. The middle of a padded row is one run, and the
 /// margins, or all of an upsampled row, are looked up in a table.
 template <class Word>
 class RowPicker {
  public:
   RowPicker(const ResampleAxis& axis, int64_t pixel, Word constant)
       : length_(axis.output * pixel),
+        source_length_(axis.input * pixel),
         unit_(pixel * int64_t{sizeof(Word)} < kShortPixelBytes ? 1 : pixel),
         fills_(axis.kind == Resampling::Constant),
         constant_(constant) {
@@ -52,41 +59,72 @@ class RowPicker {
   int64_t length() const { return length_; }
 
   void fill(Word* to) const { std::fill_n(to, length_, constant_); }
-  void repeat_previous(Word* to) const { copy(to, to - length_, length_); }
+  void repeat_previous(Word* to) const { copy_rows(to, to - length_, length_, 1); }
 
-  void pick(Word* to, const Word* from) const {
-    write_margin(to, run_begin_, from, front_);
-    if (run_end_ > run_begin_) copy(to + run_begin_, from + run_source_, run_end_ - run_begin_);
-    write_margin(to + run_end_, length_ - run_end_, from, back_);
+  /// From as many neighbouring rows of the input, which should fit the cache.
+  void pick(Word* to, const Word* from, int64_t rows) const {
+    if (run_end_ > run_begin_) {
+      copy_rows(to + run_begin_, from + run_source_, run_end_ - run_begin_, rows);
+    }
+    write_margin(to, run_begin_, from, front_, rows);
+    write_margin(to + run_end_, length_ - run_end_, from, back_, rows);
   }
 
  private:
-  void copy(Word* to, const Word* from, int64_t count) const {
-    // There may be too few rows for the threads.
-    parallel_runs(count, kCheapGrain, [=, copy_bytes = copy_bytes_](int64_t begin, int64_t end) {
-      copy_bytes(to + begin, from + begin, (end - begin) * sizeof(Word));
-    });
+  void copy_rows(Word* to, const Word* from, int64_t count, int64_t rows) const {
+    constexpr int64_t kPiece = 16 / sizeof(Word);
+    const int64_t length = length_;  // which no store can change
+    const int64_t source_length = source_length_;
+    if (count >= kPiece && count * int64_t{sizeof(Word)} <= kShortRunBytes) {
+      for (int64_t row = 0; row < rows; ++row, to += length, from += source_length) {
+#pragma GCC unroll 2
+        for (int64_t i = 0; i < count - kPiece; i += kPiece) {
+          std::memcpy(to + i, from + i, kPiece * sizeof(Word));
+        }
+        std::memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(Word));
+      }
+      return;
+    }
+    for (int64_t row = 0; row < rows; ++row, to += length, from += source_length) {
+      // There may be too few rows for the threads.
+      parallel_runs(count, kCheapGrain, [=, copy_bytes = copy_bytes_](int64_t begin, int64_t end) {
+        copy_bytes(to + begin, from + begin, (end - begin) * sizeof(Word));
+      });
+    }
   }
 
-  void write_margin(Word* __restrict to, int64_t count, const Word* from,
-                    const std::vector<int64_t>& sources) const {
-    if (fills_) {
-      std::fill_n(to, count, constant_);
-    } else if (unit_ == 1) {
-#pragma GCC unroll 4
-      for (const int64_t source : sources) {
-        *to++ = from[source];
+  [[gnu::noinline]] void write_margin(Word* __restrict to, int64_t count, const Word* from,
+                                      const std::vector<int64_t>& sources, int64_t rows) const {
+    if (count < kNarrowMargin && unit_ == 1) {
+      // Down the columns, which makes the loops long.
+      for (int64_t column = 0; column < count; ++column) {
+        const Word* const source = fills_ ? &constant_ : from + sources[column];
+        const int64_t stride = fills_ ? 0 : source_length_;
+        for (int64_t row = 0; row < rows; ++row) {
+          to[row * length_ + column] = source[row * stride];
+        }
       }
-    } else {
-      for (const int64_t source : sources) {
-        copy_bytes_(to, from + source, unit_ * sizeof(Word));
-        to += unit_;
+      return;
+    }
+    for (int64_t row = 0; row < rows; ++row, to += length_, from += source_length_) {
+      if (fills_) {
+        std::fill_n(to, count, constant_);
+      } else if (unit_ == 1) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < count; ++i) {
+          to[i] = from[sources[i]];
+        }
+      } else {
+        for (size_t i = 0; i < sources.size(); ++i) {
+          copy_bytes_(to + i * unit_, from + sources[i], unit_ * sizeof(Word));
+        }
       }
     }
   }
 
   Cast copy_bytes_ = find_cast(DType::UInt8, DType::UInt8);
   int64_t length_;
+  int64_t source_length_;
   int64_t unit_;  // the elements that an entry of a table stands for
   bool fills_;
   Word constant_;
@@ -131,6 +169,7 @@ void pick_as(const Tensor& out, const Tensor& input, List<ResampleAxis> axes,
   const RowPicker<Word> picker(columns, pixel, constant);
   auto* const results = static_cast<Word*>(out.mutable_data());
   const auto* const sources = static_cast<const Word*>(input.data());
+  const int64_t band = divide_up(kBandBytes, picker.length() * int64_t{sizeof(Word)});
   const auto write_rows = [&](int64_t begin, int64_t end) {
     Word* to = results + begin * picker.length();
     int64_t previous = -1;
@@ -138,18 +177,23 @@ void pick_as(const Tensor& out, const Tensor& input, List<ResampleAxis> axes,
       const int64_t source_plane = source_of(plane, axes);
       const int64_t top = plane * rows.output;
       const int64_t bottom = std::min(rows.output, end - top);
-      for (int64_t row = std::max<int64_t>(begin - top, 0); row < bottom; ++row) {
+      for (int64_t row = std::max<int64_t>(begin - top, 0); row < bottom;) {
         const int64_t source_row = source_plane < 0 ? -1 : rows.source(row);
         const int64_t source = source_row < 0 ? -1 : source_plane * rows.input + source_row;
+        int64_t count = 1;
         if (source < 0) {
           picker.fill(to);
         } else if (source == previous) {
           picker.repeat_previous(to);
         } else {
-          picker.pick(to, sources + source * columns.input * pixel);
+          const bool is_in_run =
+              rows.kind != Resampling::Nearest && source_row == row - rows.before;
+          if (is_in_run) count = std::min({band, bottom - row, rows.input - source_row});
+          picker.pick(to, sources + source * columns.input * pixel, count);
         }
-        previous = source;
-        to += picker.length();
+        previous = source + count - 1;
+        row += count;
+        to += count * picker.length();
       }
     }
   };
@@ -164,18 +208,8 @@ void pick(const Tensor& out, const Tensor& input, List<ResampleAxis> axes, Scala
     const T value = constant.to<T>();
     std::memcpy(bytes, &value, sizeof value);
   });
-  switch (element_size(out.dtype())) {
-    case 1:
-      only_for<DType::Bool, DType::UInt8, DType::Int8>();
-      return pick_as<uint8_t>(out, input, axes, bytes);
-    case 2:
-      only_for<DType::Int16, DType::Float16, DType::BFloat16>();
-      return pick_as<uint16_t>(out, input, axes, bytes);
-    case 4:
-      return pick_as<uint32_t>(out, input, axes, bytes);
-    default:
-      return pick_as<uint64_t>(out, input, axes, bytes);
-  }
+  visit_word(out.dtype(),
+             [&]<class Word>(std::type_identity<Word>) { pick_as<Word>(out, input, axes, bytes); });
 }
 
 }  // namespace opsmith::cpu

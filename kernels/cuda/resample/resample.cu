@@ -1,8 +1,9 @@
 // Padding, upsampling and their gradients, with a thread for each result. Copies take one launch,
-// and weighted sums one for each axis that changes.
+// and weighted sums one for each axis that changes. A pixel shuffle is a strided copy.
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/common/resample_geometry.h>
+#include <opsmith/kernels/cuda/copy/copy.h>
 #include <opsmith/kernels/cuda/support/staging.h>
 
 #include <opsmith/kernels/cuda/device/floats.cuh>
@@ -164,6 +165,16 @@ void upsample_backward(const Tensor& out, const Tensor& grad, IntList size,
   const auto forward = ResampleGeometry::upsampling(
       size, grad.sizes().drop_first(2), scales.value_or(FloatList()), is_linear, align_corners);
   resample(out, grad, forward.transposed());
+}
+
+void pixel_shuffle(const Tensor& out, const Tensor& self, int64_t upscale_factor) {
+  const BlockViews views(packed_like(out, self), out, upscale_factor);
+  copy_on_device(views.wide, views.deep);
+}
+
+void pixel_unshuffle(const Tensor& out, const Tensor& self, int64_t downscale_factor) {
+  const BlockViews views(out, packed_like(out, self), downscale_factor);
+  copy_on_device(views.deep, views.wide);
 }
 
 }  // namespace opsmith::cuda

@@ -1,4 +1,4 @@
-// Shape rules of padding, upsampling, grid sampling and patches.
+// Shape rules of padding, upsampling, pixel shuffles, grid sampling and patches.
 #include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/common/grid_geometry.h>
@@ -16,6 +16,21 @@ TensorSpec laid_out_like(const Tensor& model, IntList sizes) {
     result.strides = dense_strides(sizes, MemoryFormat::ChannelsLast);
   }
   return result;
+}
+
+/// The pixels in a block.
+int64_t check_shuffle(const Tensor& self, const char* factor_name, int64_t factor) {
+  check_min_rank("self", self, 3);
+  if (factor < 1 || factor > INT32_MAX) {
+    throw ValueError(factor_name, " must be at least 1 and below 2^31, but is ", factor);
+  }
+  return factor * factor;
+}
+
+TensorSpec shuffled(const Tensor& self, IntList image) {
+  Dims sizes = self.sizes().drop_last(3);
+  sizes.append(image);
+  return self.dim() == 4 ? laid_out_like(self, sizes) : TensorSpec{sizes, self.dtype()};
 }
 
 Dims sampled_sizes(IntList input, const Tensor& grid, int64_t interpolation_mode,
@@ -57,6 +72,26 @@ TensorSpec upsample_backward(const Tensor& grad, IntList size) {
       ResampleGeometry::upsampling(size, grad.sizes().drop_first(2), {}, false, false);
   check_sizes("grad", grad, geometry.result_sizes());
   return laid_out_like(grad, size);
+}
+
+TensorSpec pixel_shuffle(const Tensor& self, int64_t upscale_factor) {
+  const int64_t area = check_shuffle(self, "upscale_factor", upscale_factor);
+  if (self.size(-3) % area != 0) {
+    throw ValueError("self must have a multiple of ", area, " channels for upscale_factor ",
+                     upscale_factor, ", but has sizes ", self.sizes());
+  }
+  return shuffled(self, {self.size(-3) / area, checked_numel({self.size(-2), upscale_factor}),
+                         checked_numel({self.size(-1), upscale_factor})});
+}
+
+TensorSpec pixel_unshuffle(const Tensor& self, int64_t downscale_factor) {
+  const int64_t area = check_shuffle(self, "downscale_factor", downscale_factor);
+  if (self.size(-2) % downscale_factor != 0 || self.size(-1) % downscale_factor != 0) {
+    throw ValueError("downscale_factor must divide the height and width of self ", self.sizes(),
+                     ", but is ", downscale_factor);
+  }
+  return shuffled(self, {checked_numel({self.size(-3), area}), self.size(-2) / downscale_factor,
+                         self.size(-1) / downscale_factor});
 }
 
 TensorSpec grid_sampler(const Tensor& input, const Tensor& grid, int64_t interpolation_mode,
