@@ -1,6 +1,7 @@
 // grid_sampler and its gradients. A block of points finds its pixels and weights once, for all the
 // channels. The gradient of the grid samples again, with the weights' derivatives.
 #include <opsmith/kernels.h>
+#include <opsmith/kernels/cpu/copy/streaming.h>
 #include <opsmith/kernels/cpu/copy/tiling.h>
 #include <opsmith/kernels/cpu/resample/loops.h>
 #include <opsmith/kernels/cpu/support/row_buffer.h>
@@ -56,6 +57,13 @@ class Grid {
     block.count = std::min(kBlockPoints, points_ - first_point);
     convert({block.coordinates, dtype_of<T>, 1, kBlockPoints},
             points.at(0, image * points_ + first_point), block.count, dims_);
+    // Sampling would hide from the processor that the grid is read in order.
+    const auto* next =
+        static_cast<const char*>(points.at(0, image * points_ + first_point + block.count).data);
+    for (int64_t byte = 0; byte < block.count * dims_ * element_size(points.dtype);
+         byte += kLineBytes) {
+      __builtin_prefetch(next + byte);
+    }
   }
 
  private:
@@ -65,7 +73,7 @@ class Grid {
 };
 
 /// The input in a layout that the loops read. Vectors along the channels need no gathers, which
-/// pays for a copy to channels-last unless the points are few.
+/// pays for a copy to channels-last unless the points are few or there is one channel.
 template <class T>
 class Sampler {
  public:
@@ -74,7 +82,7 @@ class Sampler {
     const int64_t channels = geometry.channels;
     const bool has_dtype = input.dtype() == dtype_of<T>;
     const bool is_sparse = geometry.points <= geometry.pixels / geometry.corners;
-    is_planar_ = has_dtype && input.is_contiguous() && is_sparse;
+    is_planar_ = has_dtype && input.is_contiguous() && (is_sparse || channels == 1);
     const bool has_long_pixels =
         input.is_contiguous(MemoryFormat::ChannelsLast) && !has_short_pixels();
     if (is_planar_ || (has_dtype && has_long_pixels)) {

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "opsmith/kernels/cpu/resample/loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include <opsmith/kernels/cpu/support/elements-inl.h>
+#include <opsmith/kernels/cpu/support/runs-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace opsmith::cpu::HWY_NAMESPACE {
@@ -33,6 +33,25 @@ HWY_INLINE void mix_vectors(D d, T* to, const T* from, int64_t first, const TapR
   }
 }
 
+/// The two taps of an interpolation, for as many pairs of vectors as fit. Returns where they end.
+template <class D, class T>
+HWY_INLINE int64_t mix_pair(D d, T* to, const T* from, int64_t first, const TapRows<T>& taps,
+                            int64_t tap, int64_t pixel) {
+  const T* const left = from + (taps.sources[tap] - first) * pixel;
+  const T* const right = from + (taps.sources[tap + 1] - first) * pixel;
+  const auto left_weight = hn::Set(d, taps.weights[tap]);
+  const auto right_weight = hn::Set(d, taps.weights[tap + 1]);
+  const int64_t end = pixel - pixel % (2 * kLanesOf<D>);
+  for (int64_t start = 0; start < end; start += 2 * kLanesOf<D>) {
+    prefetch_ahead(to + start);
+    for (const int64_t i : {start, start + kLanesOf<D>}) {
+      const auto sum = hn::MulAdd(left_weight, hn::LoadU(d, left + i), hn::Zero(d));
+      hn::StoreU(hn::MulAdd(right_weight, hn::LoadU(d, right + i), sum), d, to + i);
+    }
+  }
+  return end;
+}
+
 template <class T, class D = hn::ScalableTag<T>>
 void mix_pixels(T* to, const T* from, int64_t first, const TapRows<T>& given, IndexRange places,
                 int64_t pixel) {
@@ -42,6 +61,7 @@ void mix_pixels(T* to, const T* from, int64_t first, const TapRows<T>& given, In
   for (int64_t place = places.begin; place < places.end; ++place, to += pixel) {
     const IndexRange own{taps.starts[place], taps.starts[place + 1]};
     int64_t i = 0;
+    if (own.size() == 2) i = mix_pair(D(), to, from, first, taps, own.begin, pixel);
     for (; i + kVectors * kLanes <= pixel; i += kVectors * kLanes) {
       mix_vectors<kVectors>(D(), to + i, from + i, first, taps, own, pixel);
     }
@@ -295,19 +315,23 @@ HWY_INLINE hn::Vec<D> blend_corners(D d, const PointBlock<T>& block, int corners
 
 template <class T, class D = hn::CappedTag<T, kChannelStep>>
 void sample_short_pixels(T* to, const T* image, const PointBlock<T>& block, int64_t channels) {
-  const int corners = block.corners;
   const int64_t count = block.count;
-  const auto write = [&](int64_t point, int64_t start) HWY_ATTR {
-    const auto source_of = [&](int corner) {
-      return image + block.pixels[corner][point] * channels + start;
-    };
-    hn::StoreU(blend_corners(D(), block, corners, point, source_of), D(),
-               to + point * channels + start);
+  // The loads may miss the cache, and the fewer instructions lie between them, the more overlap.
+  const auto write = [&](auto corners, const T* from, T* target) HWY_ATTR {
+    for (int64_t point = 0; point < count; ++point, target += channels) {
+      const auto source_of = [&](int corner) {
+        return from + block.pixels[corner][point] * channels;
+      };
+      hn::StoreU(blend_corners(D(), block, corners, point, source_of), D(), target);
+    }
   };
-  // What a point writes past its pixel is replaced by the next.
-  for (int64_t point = 0; point < count; ++point) {
-    for (int64_t start = 0; start < channels; start += kLanesOf<D>) {
-      write(point, start);
+  // The last channels go first, so that what they write past their pixel is replaced.
+  for (int64_t start = (channels - 1) / kLanesOf<D> * kLanesOf<D>; start >= 0;
+       start -= kLanesOf<D>) {
+    if (block.corners == 4) {
+      write(std::integral_constant<int, 4>(), image + start, to + start);
+    } else {
+      write(block.corners, image + start, to + start);
     }
   }
 }

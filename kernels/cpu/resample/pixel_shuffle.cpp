@@ -21,7 +21,9 @@ template <bool kToWide, int64_t kFactor, class Word>
   };
   if constexpr (kFactor == 2) {
     for (int64_t column = 0; column < width; ++column) {
-#pragma GCC ivdep
+#ifndef __clang__
+#pragma GCC ivdep  // the four streams of the wide row never meet
+#endif
       for (int64_t channel = 0; channel < channels; ++channel) {
         move(column, channel, 0, 0);
         move(column, channel, 0, 1);
