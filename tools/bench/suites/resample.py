@@ -67,6 +67,7 @@ _ROWS = [
     _row("pixel_shuffle x2,", "pixel_shuffle(a, 2)", _FEATURES, last=False),
     _row("pixel_shuffle x2,", "pixel_shuffle(a, 2)", _FEATURES, last=True),
     _grid(0, _PICTURES),
+    _grid(0, (4, 1, 256, 256)),
     _grid(0, _FEATURES),
     _grid(0, _FEATURES, last=True),
     _grid(2, _ODD),
