@@ -198,6 +198,13 @@ def test_wild_coordinates_stay_inside(dims, interpolation, dtype, layout, device
             assert torch.equal(got[..., :3], pixels[..., [0, 0, 0]])
 
 
+@pytest.mark.parametrize("interpolation", [0, 1, 2])
+def test_few_points_in_a_large_planar_image(interpolation, device):
+    for channels in (3, 6):
+        tensors = [noise(2, channels, 47, 49), noise(2, 9, 15, 2) / 2]
+        check(device, "grid_sampler", [t.half().float() for t in tensors], interpolation, 0, False)
+
+
 @pytest.mark.slow_on_shim
 def test_pixels_that_float32_cannot_count_are_told_apart():
     side = 4099

@@ -73,7 +73,7 @@ class Grid {
 };
 
 /// The input in a layout that the loops read. Vectors along the channels need no gathers, which
-/// pays for a copy to channels-last unless the points are few or there is one channel.
+/// pays for a copy to channels-last unless the points or the channels are few.
 template <class T>
 class Sampler {
  public:
@@ -82,7 +82,7 @@ class Sampler {
     const int64_t channels = geometry.channels;
     const bool has_dtype = input.dtype() == dtype_of<T>;
     const bool is_sparse = geometry.points <= geometry.pixels / geometry.corners;
-    is_planar_ = has_dtype && input.is_contiguous() && (is_sparse || channels == 1);
+    is_planar_ = has_dtype && input.is_contiguous() && (is_sparse || channels <= 2);
     const bool has_long_pixels =
         input.is_contiguous(MemoryFormat::ChannelsLast) && !has_short_pixels();
     if (is_planar_ || (has_dtype && has_long_pixels)) {
@@ -123,6 +123,16 @@ class Sampler {
       return sampler_.sample(samples_.data(), block_, image_, slope_axis);
     }
 
+    void write_samples(const Target& to) {
+      if (sampler_.is_planar_ && to.dtype == dtype_of<T> && to.row_stride == 1 &&
+          points() == kBlockPoints) {
+        return sampler_.loops_.sample_planes(static_cast<T*>(to.data), to.stride,
+                                             sampler_.pixels_of(image_), block_, sampler_.geometry_,
+                                             kNoSlope);
+      }
+      convert(to, sample(kNoSlope), sampler_.geometry_.channels, points());
+    }
+
    private:
     const Sampler& sampler_;
     Scratch<T> samples_;
@@ -143,19 +153,17 @@ class Sampler {
   }
 
  private:
+  const T* pixels_of(int64_t image) const { return input_.data<T>() + image * input_.stride(0); }
   bool has_short_pixels() const { return geometry_.channels < loops_.lanes; }
 
   Source sample(T* samples, PointBlock<T>& block, int64_t image, int slope_axis) const {
     const int64_t channels = geometry_.channels;
-    const T* const pixels = input_.data<T>() + image * input_.stride(0);
-    loops_.locate(block, geometry_, slope_axis);
+    const T* const pixels = pixels_of(image);
     if (is_planar_) {
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        loops_.sample_plane(samples + channel * kBlockPoints, pixels + channel * geometry_.pixels,
-                            block);
-      }
+      loops_.sample_planes(samples, kBlockPoints, pixels, block, geometry_, slope_axis);
       return {samples, dtype_of<T>, kBlockPoints, 1};
     }
+    loops_.locate(block, geometry_, slope_axis);
     if (has_short_pixels()) {
       loops_.sample_short_pixels(samples, pixels, block, channels);
     } else {
@@ -187,8 +195,7 @@ void grid_sampler(const Tensor& out, const Tensor& input, const Tensor& grid,
     Sampler<T>(input, grid, geometry).share_blocks([&](auto& cursor, int64_t begin, int64_t end) {
       for (int64_t block = begin; block < end; ++block) {
         cursor.move_to(block);
-        convert(results.at(cursor.image(), cursor.first_point()), cursor.sample(kNoSlope),
-                geometry.channels, cursor.points());
+        cursor.write_samples(results.at(cursor.image(), cursor.first_point()));
       }
     });
   });

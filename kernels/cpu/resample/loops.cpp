@@ -145,8 +145,9 @@ void mix_lanes(T* to, const T* from, const TapShuffles<T>& taps, int64_t rows) {
 template <class D, class T = hn::TFromD<D>, class V = hn::Vec<D>>
 class AxisLocator {
  public:
-  HWY_INLINE AxisLocator(const GridGeometry& geometry, int axis, bool wants_slopes)
-      : interpolation_(geometry.interpolation),
+  HWY_INLINE AxisLocator(const GridGeometry& geometry, GridInterpolation interpolation, int axis,
+                         bool wants_slopes)
+      : interpolation_(interpolation),
         padding_(geometry.padding),
         wants_slopes_(wants_slopes),
         last_(all(static_cast<double>(geometry.axes[axis].size - 1))),
@@ -241,7 +242,7 @@ class AxisLocator {
 };
 
 template <class T, class D = hn::ScalableTag<T>>
-void locate(PointBlock<T>& block, const GridGeometry& geometry, int slope_axis) {
+HWY_NOINLINE void locate(PointBlock<T>& block, const GridGeometry& geometry, int slope_axis) {
   const D d;
   const hn::RebindToSigned<D> di;
   constexpr int64_t kLanes = kLanesOf<D>;
@@ -250,7 +251,7 @@ void locate(PointBlock<T>& block, const GridGeometry& geometry, int slope_axis) 
   HWY_ALIGN T weights[kMaxSpatialDims][GridGeometry::kMaxTaps][kBlockPoints];
 #pragma GCC unroll 1
   for (int axis = 0; axis < geometry.dims; ++axis) {
-    const AxisLocator<D> locator(geometry, axis, axis == slope_axis);
+    const AxisLocator<D> locator(geometry, geometry.interpolation, axis, axis == slope_axis);
     for (int64_t i = 0; i < count; i += kLanes) {
       locator.for_each_tap(hn::Load(d, block.coordinates[axis] + i),
                            [&](int tap, hn::Vec<D> offset, hn::Vec<D> weight) HWY_ATTR {
@@ -279,21 +280,83 @@ void locate(PointBlock<T>& block, const GridGeometry& geometry, int slope_axis) 
   }
 }
 
-template <class T, class D = hn::ScalableTag<T>>
-void sample_plane(T* to, const T* plane, const PointBlock<T>& block) {
+/// A negative pixel gives 0.
+template <class D, class T, class Indices>
+HWY_INLINE hn::Vec<D> gather_pixels(D d, const T* plane, Indices pixels) {
+  const auto is_outside = hn::Lt(pixels, hn::Zero(hn::RebindToSigned<D>()));
+  return hn::IfThenZeroElse(hn::RebindMask(d, is_outside),
+                            hn::GatherIndex(d, plane, hn::IfThenZeroElse(is_outside, pixels)));
+}
+
+/// With few channels, the trip of the corners through memory would cost half as much as the
+/// gathers.
+template <GridInterpolation kInterpolation, class T, class D = hn::ScalableTag<T>>
+HWY_NOINLINE void sample_planes_in_registers(T* to, int64_t to_stride, const T* image,
+                                             const PointBlock<T>& block,
+                                             const GridGeometry& geometry) {
+  constexpr int kTaps = kInterpolation == GridInterpolation::Linear ? 2 : 1;
   const D d;
   const hn::RebindToSigned<D> di;
-  for (int64_t i = 0; i < block.count; i += kLanesOf<D>) {
-    auto sum = hn::Zero(d);
-#pragma GCC unroll 1
-    for (int corner = 0; corner < block.corners; ++corner) {
-      const auto pixels = hn::Load(di, block.pixels[corner] + i);
-      const auto is_outside = hn::Lt(pixels, hn::Zero(di));
-      const auto values = hn::GatherIndex(d, plane, hn::IfThenZeroElse(is_outside, pixels));
-      sum = hn::MulAdd(hn::Load(d, block.weights[corner] + i),
-                       hn::IfThenZeroElse(hn::RebindMask(d, is_outside), values), sum);
+  const AxisLocator<D> across(geometry, kInterpolation, 0, false);
+  const AxisLocator<D> down(geometry, kInterpolation, 1, false);
+  const int64_t count = block.count;
+  const int64_t channels = geometry.channels;
+  const int64_t plane = geometry.pixels;
+  for (int64_t i = 0; i < count; i += kLanesOf<D>) {
+    hn::Vec<D> offsets[2][kTaps];
+    hn::Vec<D> weights[2][kTaps];
+    const auto keep = [&](int axis) HWY_ATTR {
+      return [&, axis](int tap, hn::Vec<D> offset, hn::Vec<D> weight) HWY_ATTR {
+        offsets[axis][tap] = offset;
+        weights[axis][tap] = weight;
+      };
+    };
+    across.for_each_tap(hn::Load(d, block.coordinates[0] + i), keep(0));
+    down.for_each_tap(hn::Load(d, block.coordinates[1] + i), keep(1));
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      auto sum = hn::Zero(d);
+      for (int y = 0; y < kTaps; ++y) {
+        for (int x = 0; x < kTaps; ++x) {
+          const auto offset = hn::Max(hn::Add(offsets[0][x], offsets[1][y]), hn::Set(d, -1));
+          sum =
+              hn::MulAdd(hn::Mul(weights[0][x], weights[1][y]),
+                         gather_pixels(d, image + channel * plane, hn::ConvertTo(di, offset)), sum);
+        }
+      }
+      hn::StoreU(sum, d, to + channel * to_stride + i);
     }
-    hn::StoreU(sum, d, to + i);
+  }
+}
+
+template <class T, class D = hn::ScalableTag<T>>
+void sample_planes(T* to, int64_t to_stride, const T* image, PointBlock<T>& block,
+                   const GridGeometry& geometry, int slope_axis) {
+  if constexpr (hwy::IsSame<T, float>()) {
+    if (geometry.dims == 2 && geometry.channels <= kChannelStep && slope_axis == kNoSlope) {
+      if (geometry.interpolation == GridInterpolation::Linear) {
+        return sample_planes_in_registers<GridInterpolation::Linear>(to, to_stride, image, block,
+                                                                     geometry);
+      }
+      if (geometry.interpolation == GridInterpolation::Nearest) {
+        return sample_planes_in_registers<GridInterpolation::Nearest>(to, to_stride, image, block,
+                                                                      geometry);
+      }
+    }
+  }
+  const D d;
+  const hn::RebindToSigned<D> di;
+  locate(block, geometry, slope_axis);
+  for (int64_t channel = 0; channel < geometry.channels; ++channel) {
+    const T* const plane = image + channel * geometry.pixels;
+    for (int64_t i = 0; i < block.count; i += kLanesOf<D>) {
+      auto sum = hn::Zero(d);
+#pragma GCC unroll 1
+      for (int corner = 0; corner < block.corners; ++corner) {
+        sum = hn::MulAdd(hn::Load(d, block.weights[corner] + i),
+                         gather_pixels(d, plane, hn::Load(di, block.pixels[corner] + i)), sum);
+      }
+      hn::StoreU(sum, d, to + channel * to_stride + i);
+    }
   }
 }
 
@@ -383,7 +446,7 @@ ResampleLoops<T> loops_for() {
           mix_pixels<T>,
           mix_lanes<T>,
           locate<T>,
-          sample_plane<T>,
+          sample_planes<T>,
           sample_short_pixels<T>,
           sample_long_pixels<T>,
           spread_pixels<T>};

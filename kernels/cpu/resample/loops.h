@@ -66,8 +66,10 @@ struct ResampleLoops {
   /// Finds the pixels and weights of a block from its coordinates.
   void (*locate)(PointBlock<T>& block, const GridGeometry& geometry, int slope_axis);
 
-  /// Samples one channel. It writes whole vectors.
-  void (*sample_plane)(T* to, const T* plane, const PointBlock<T>& block);
+  /// Locates a block and samples a planar image. It writes whole vectors, in a row for each
+  /// channel.
+  void (*sample_planes)(T* to, int64_t to_stride, const T* image, PointBlock<T>& block,
+                        const GridGeometry& geometry, int slope_axis);
 
   /// These two sample a channels-last image, and write a pixel for each point. For the first, a
   /// pixel of zeros lies before the image, and it may read and write up to kChannelStep too far.
