@@ -67,6 +67,12 @@ def _pad(self, pad, mode="constant", value=None):
     return pad_symmetrically(self, pad) if mode == "symmetric" else aten.pad(self, pad, mode, value)
 
 
+def _pixel_unshuffle(self, downscale_factor):
+    """PyTorch's own returns an empty tensor with its sizes unchanged."""
+    blocks = self.unflatten(-1, (-1, downscale_factor)).unflatten(-3, (-1, downscale_factor))
+    return blocks.movedim((-3, -1), (-4, -3)).flatten(-5, -3)
+
+
 def _in_wide_floats(step):
     """Runs one of PyTorch's fused steps on packed float64 copies, and rounds them back once."""
 
@@ -116,6 +122,7 @@ EQUIVALENTS = {
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
     "pad": _pad,
+    "pixel_unshuffle": _pixel_unshuffle,
     "sgd_step_": _in_wide_floats(_sgd_step),
     "softsign": lambda self: F.softsign(self),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),
