@@ -10,13 +10,13 @@ Tensor at_least_1d(const Tensor& tensor) {
 
 }  // namespace
 
-Fold fold_named(std::string_view name) {
-  if (name == "assign") return Fold::Assign;
-  if (name == "sum" || name == "add") return Fold::Sum;
-  if (name == "prod" || name == "multiply") return Fold::Product;
-  if (name == "mean") return Fold::Mean;
-  if (name == "amax") return Fold::Max;
-  if (name == "amin") return Fold::Min;
+ScatterFold fold_named(std::string_view name) {
+  if (name == "assign") return ScatterFold::Assign;
+  if (name == "sum" || name == "add") return ScatterFold::Sum;
+  if (name == "prod" || name == "multiply") return ScatterFold::Product;
+  if (name == "mean") return ScatterFold::Mean;
+  if (name == "amax") return ScatterFold::Max;
+  if (name == "amin") return ScatterFold::Min;
   throw ValueError("reduce must name a reduction, but is \"", name, "\"");
 }
 

@@ -13,42 +13,43 @@
 namespace opsmith {
 
 /// What a place does with a term. A mean is a sum that is divided at the end.
-enum class Fold : uint8_t { Assign, Sum, Mean, Product, Max, Min };
+enum class ScatterFold : uint8_t { Assign, Sum, Mean, Product, Max, Min };
 
 /// By the `reduce` argument of either scatter or scatter_reduce, or "assign".
-OPSMITH_API Fold fold_named(std::string_view name);
+OPSMITH_API ScatterFold fold_named(std::string_view name);
 
 /// Integers wrap, and a NaN stays.
-template <Fold kFold, class T>
+template <ScatterFold kFold, class T>
 constexpr T fold_in(T total, T term) {
   using Wrapping = std::conditional_t<std::integral<T>, uint64_t, T>;
-  if constexpr (kFold == Fold::Assign) {
+  if constexpr (kFold == ScatterFold::Assign) {
     return term;
-  } else if constexpr (kFold == Fold::Sum) {
+  } else if constexpr (kFold == ScatterFold::Sum) {
     return static_cast<T>(static_cast<Wrapping>(total) + static_cast<Wrapping>(term));
-  } else if constexpr (kFold == Fold::Product) {
+  } else if constexpr (kFold == ScatterFold::Product) {
     return static_cast<T>(static_cast<Wrapping>(total) * static_cast<Wrapping>(term));
   } else {
-    const T extreme = (kFold == Fold::Max ? term > total : term < total) ? term : total;
+    const T extreme = (kFold == ScatterFold::Max ? term > total : term < total) ? term : total;
     return term == term ? extreme : term;
   }
 }
 
 template <class T>
-constexpr T fold_in(Fold fold, T total, T term) {
-  if (fold == Fold::Sum || fold == Fold::Mean) return fold_in<Fold::Sum>(total, term);
-  if (fold == Fold::Product) return fold_in<Fold::Product>(total, term);
-  if (fold == Fold::Max) return fold_in<Fold::Max>(total, term);
-  return fold == Fold::Min ? fold_in<Fold::Min>(total, term) : term;
+constexpr T fold_in(ScatterFold fold, T total, T term) {
+  if (fold == ScatterFold::Sum || fold == ScatterFold::Mean)
+    return fold_in<ScatterFold::Sum>(total, term);
+  if (fold == ScatterFold::Product) return fold_in<ScatterFold::Product>(total, term);
+  if (fold == ScatterFold::Max) return fold_in<ScatterFold::Max>(total, term);
+  return fold == ScatterFold::Min ? fold_in<ScatterFold::Min>(total, term) : term;
 }
 
 /// What a total starts from if it leaves out the place's own value.
 template <class T>
-constexpr T identity_of(Fold fold) {
+constexpr T identity_of(ScatterFold fold) {
   using Limits = std::numeric_limits<T>;
-  if (fold == Fold::Max) return Limits::has_infinity ? -Limits::infinity() : Limits::min();
-  if (fold == Fold::Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  return fold == Fold::Product ? 1 : 0;
+  if (fold == ScatterFold::Max) return Limits::has_infinity ? -Limits::infinity() : Limits::min();
+  if (fold == ScatterFold::Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  return fold == ScatterFold::Product ? 1 : 0;
 }
 
 /// A mean of integers is rounded down.
@@ -86,7 +87,7 @@ struct OPSMITH_API Scatter {
   Tensor index;
   Tensor src;  // with the sizes of `index`
   int64_t dim;
-  Fold fold;
+  ScatterFold fold;
   bool include_self;
   const char* index_name = "index";
 };

@@ -19,6 +19,7 @@ library_sources += files(
   'scatter_backward.cpp',
   'split.cpp',
   'tensor_methods.cpp',
+  'upsample.cpp',
   'view.cpp',
   'view_backward.cpp',
 )

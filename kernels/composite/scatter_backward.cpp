@@ -60,11 +60,11 @@ Terms product_gradients(const Meetings& meetings, const Tensor& grad, const Term
 
 Terms gradients_of(const Meetings& meetings, const Tensor& grad, const Terms& terms,
                    std::string_view reduce) {
-  const Fold fold = fold_named(reduce);
-  if (fold == Fold::Sum) return meetings.spread(grad);
-  if (fold == Fold::Product) return product_gradients(meetings, grad, terms);
+  const ScatterFold fold = fold_named(reduce);
+  if (fold == ScatterFold::Sum) return meetings.spread(grad);
+  if (fold == ScatterFold::Product) return product_gradients(meetings, grad, terms);
   const DType wide = promote_types(grad.dtype(), DType::Float32);
-  if (fold == Fold::Mean) {
+  if (fold == ScatterFold::Mean) {
     const auto ones = [&](const Tensor& t) { return repeated(1, t.sizes(), wide, t.device()); };
     return meetings.spread(opsmith::div(grad, meetings.reduce(each(ones, terms), "sum")));
   }

@@ -66,17 +66,17 @@ class TileFolder {
         in_result_(folds_in_result(scatter, lines)),
         is_interleaved_(lines.are_interleaved()),
         totals_(in_result_ ? 0 : most_lines * length_),
-        counts_(scatter.fold == Fold::Mean ? most_lines * length_ : 0) {}
+        counts_(scatter.fold == ScatterFold::Mean ? most_lines * length_ : 0) {}
 
   void fold(const ScatterLines::Operands& tile, int64_t lines) {
     const Target totals = in_result_ ? tile.out : packed(totals_, loops_.total_dtype, lines);
     if (totals.data != tile.self.data) move(totals, tile.self, lines);
     if (!scatter_.include_self) {
-      const FoldLoops moves = FoldLoops::of(Fold::Assign, totals.dtype);
+      const FoldLoops moves = FoldLoops::of(ScatterFold::Assign, totals.dtype);
       scatter(moves, totals, tile.index, {loops_.identity, moves.term_dtype, 0}, lines);
     }
     scatter(loops_, totals, tile.index, tile.src, lines);
-    if (scatter_.fold == Fold::Mean) divide(totals, tile.index, lines);
+    if (scatter_.fold == ScatterFold::Mean) divide(totals, tile.index, lines);
     if (!in_result_) move(tile.out, totals, lines);
   }
 
@@ -101,8 +101,8 @@ class TileFolder {
   void divide(const Target& sums, const Source& index, int64_t lines) {
     static constexpr int64_t kOne = 1;
     std::fill_n(counts_.data(), lines * length_, scatter_.include_self ? 1 : 0);
-    scatter(FoldLoops::of(Fold::Sum, DType::Int64), packed(counts_, DType::Int64, lines), index,
-            {&kOne, DType::Int64, 0}, lines);
+    scatter(FoldLoops::of(ScatterFold::Sum, DType::Int64), packed(counts_, DType::Int64, lines),
+            index, {&kOne, DType::Int64, 0}, lines);
     divide_sums(sums, counts_.data(), 1, lines * length_);
   }
 
@@ -147,7 +147,8 @@ class TileFolder {
 
 bool can_fold_in_result(const Scatter& scatter) {
   const DType dtype = scatter.out.dtype();
-  return scatter.fold != Fold::Mean && FoldLoops::of(scatter.fold, dtype).total_dtype == dtype;
+  return scatter.fold != ScatterFold::Mean &&
+         FoldLoops::of(scatter.fold, dtype).total_dtype == dtype;
 }
 
 void scatter_by_elements(const Scatter& scatter, const ScatterLines& lines) {

@@ -13,7 +13,7 @@ constexpr int64_t kRowsAhead = 3;
   prefetch_run(terms.at(row, 0), columns);
 }
 
-template <Fold kFold, class Total, class Term>
+template <ScatterFold kFold, class Total, class Term>
 struct Loops {
   static constexpr Total kIdentity = identity_of<Total>(kFold);
 
@@ -92,7 +92,7 @@ struct Loops {
 
 template <class Word>
 FoldLoops moving_as(DType dtype) {
-  return {dtype, dtype, nullptr, Loops<Fold::Assign, Word, Word>::scatter, nullptr};
+  return {dtype, dtype, nullptr, Loops<ScatterFold::Assign, Word, Word>::scatter, nullptr};
 }
 
 FoldLoops moving_loops(DType dtype) {
@@ -109,7 +109,7 @@ FoldLoops moving_loops(DType dtype) {
 }
 
 /// `FloatTotal` is the total of floats of up to 32 bits.
-template <Fold kFold, class FloatTotal>
+template <ScatterFold kFold, class FloatTotal>
 FoldLoops computing_loops(DType dtype) {
   if (!is_floating(dtype)) return Loops<kFold, int64_t, int64_t>::table();
   if (dtype != DType::Float64) return Loops<kFold, FloatTotal, float>::table();
@@ -127,18 +127,18 @@ void divide(T* sums, const int64_t* counts, int64_t stride, int64_t size) {
 
 }  // namespace
 
-FoldLoops FoldLoops::of(Fold fold, DType dtype) {
+FoldLoops FoldLoops::of(ScatterFold fold, DType dtype) {
   switch (fold) {
-    case Fold::Assign:
+    case ScatterFold::Assign:
       return moving_loops(dtype);
-    case Fold::Product:
-      return computing_loops<Fold::Product, double>(dtype);
-    case Fold::Max:
-      return computing_loops<Fold::Max, float>(dtype);
-    case Fold::Min:
-      return computing_loops<Fold::Min, float>(dtype);
+    case ScatterFold::Product:
+      return computing_loops<ScatterFold::Product, double>(dtype);
+    case ScatterFold::Max:
+      return computing_loops<ScatterFold::Max, float>(dtype);
+    case ScatterFold::Min:
+      return computing_loops<ScatterFold::Min, float>(dtype);
     default:
-      return computing_loops<Fold::Sum, double>(dtype);
+      return computing_loops<ScatterFold::Sum, double>(dtype);
   }
 }
 

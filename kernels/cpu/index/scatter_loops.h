@@ -11,7 +11,7 @@ namespace opsmith::cpu {
 
 struct FoldLoops {
   /// For elements of `dtype`. Assigning has no identity, and folds no rows.
-  static FoldLoops of(Fold fold, DType dtype);
+  static FoldLoops of(ScatterFold fold, DType dtype);
 
   DType total_dtype;
   DType term_dtype;

@@ -106,7 +106,7 @@ class RowFolder {
 
   void fold_run(int64_t begin, int64_t end) const {
     const Target row = out_.at(routes_[begin].place, 0);
-    if (scatter_.fold == Fold::Assign) {
+    if (scatter_.fold == ScatterFold::Assign) {
       return convert(row, src_.at(routes_[end - 1].source, 0), width_);
     }
     alignas(64) int64_t memory[kBatchColumns];
@@ -119,7 +119,7 @@ class RowFolder {
       for (int64_t rank = begin; rank < end; rank += kBatchRows) {
         fold_batch(memory, rank, std::min(kBatchRows, end - rank), column, columns);
       }
-      if (scatter_.fold == Fold::Mean) divide_sums(totals, &terms, 0, columns);
+      if (scatter_.fold == ScatterFold::Mean) divide_sums(totals, &terms, 0, columns);
       convert(row.at(0, column), totals, columns);
     }
   }

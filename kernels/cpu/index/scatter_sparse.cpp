@@ -70,7 +70,7 @@ void fold_line(const Scatter& scatter, Line line, Line next, PlaceTable<Total>& 
   // Foreign memory may hold bools other than 0 and 1.
   using Stored = std::conditional_t<std::same_as<Element, bool>, uint8_t, Element>;
   const auto widen = [](Stored value) { return cast_element<Total>(static_cast<Element>(value)); };
-  const Fold fold = kOnlyAdds ? Fold::Sum : scatter.fold;
+  const ScatterFold fold = kOnlyAdds ? ScatterFold::Sum : scatter.fold;
   const bool include_self = kOnlyAdds || scatter.include_self;
   const int64_t count = scatter.count();
   const int64_t ahead = std::min(kTermsAhead, count);
@@ -88,7 +88,7 @@ void fold_line(const Scatter& scatter, Line line, Line next, PlaceTable<Total>& 
     }
     ++terms;
     total = fold_in(fold, total, widen(src[i * line.src.stride]));
-    result = cast_element<Element>(fold == Fold::Mean ? mean_of(total, terms) : total);
+    result = cast_element<Element>(fold == ScatterFold::Mean ? mean_of(total, terms) : total);
   }
   table.next_line();
 }
@@ -112,7 +112,8 @@ void fold_lines(const Scatter& scatter, const ScatterLines& lines, FoldLine<Tota
 }  // namespace
 
 void scatter_sparsely(const Scatter& scatter, const ScatterLines& lines) {
-  if (scatter.out.dtype() == DType::Float32 && scatter.fold == Fold::Sum && scatter.include_self) {
+  if (scatter.out.dtype() == DType::Float32 && scatter.fold == ScatterFold::Sum &&
+      scatter.include_self) {
     return fold_lines<double>(scatter, lines, fold_line<float, double, true>);
   }
   visit_dtype(scatter.out.dtype(), [&]<class Element>(std::type_identity<Element>) {

@@ -31,7 +31,7 @@ struct Runs {
   int64_t sorted_step;
   int64_t count;
   DType dtype;
-  Fold fold;
+  ScatterFold fold;
   bool include_self;
 };
 
@@ -56,7 +56,8 @@ __global__ void __launch_bounds__(kThreads)
       const T term = load_as<T>(runs.src, runs.dtype, line.of[kSrc] + source * runs.src_step);
       total = fold_in(runs.fold, total, term);
     }
-    if (runs.fold == Fold::Mean) total = mean_of(total, rank - first + (runs.include_self ? 1 : 0));
+    if (runs.fold == ScatterFold::Mean)
+      total = mean_of(total, rank - first + (runs.include_self ? 1 : 0));
     store_as(runs.out, runs.dtype, target, total);
   }
 }
@@ -119,7 +120,7 @@ void run(const Scatter& scatter) {
                   .src_step = scatter.src.stride(dim),
                   .sorted_step = places.stride(dim),
                   .count = scatter.count(),
-                  .dtype = scatter.fold == Fold::Assign ? word_of(dtype) : dtype,
+                  .dtype = scatter.fold == ScatterFold::Assign ? word_of(dtype) : dtype,
                   .fold = scatter.fold,
                   .include_self = scatter.include_self};
   const StridedLoop loop = loop_over_terms(scatter, places);

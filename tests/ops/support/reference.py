@@ -1,5 +1,6 @@
 """PyTorch's answer to a test case: from the same op, or from its modern equivalent."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from opsmith._codegen.signature import Base
@@ -86,6 +87,25 @@ def _reverse_sequence(self, lengths, batch_dim=1, time_dim=0):
     return result.movedim((0, 1), (batch_dim, time_dim))
 
 
+def pad_symmetrically(x, pad):
+    """NumPy pads the positions, so that any dtype and its gradient can follow them."""
+    for pair, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
+        places = np.pad(np.arange(x.size(-1 - pair)), (max(before, 0), max(after, 0)), "symmetric")
+        kept = places[max(-before, 0) : len(places) + min(after, 0)]
+        x = x.index_select(-1 - pair, torch.from_numpy(kept))
+    return x
+
+
+def _pad(self, pad, mode="constant", value=None):
+    return pad_symmetrically(self, pad) if mode == "symmetric" else aten.pad(self, pad, mode, value)
+
+
+def _pixel_unshuffle(self, downscale_factor):
+    """PyTorch's own returns an empty tensor with its sizes unchanged."""
+    blocks = self.unflatten(-1, (-1, downscale_factor)).unflatten(-3, (-1, downscale_factor))
+    return blocks.movedim((-3, -1), (-4, -3)).flatten(-5, -3)
+
+
 def _in_wide_floats(step):
     """Runs one of PyTorch's fused steps on packed float64 copies, and rounds them back once."""
 
@@ -138,6 +158,8 @@ EQUIVALENTS = {
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
     "reverse_sequence": _reverse_sequence,
+    "pad": _pad,
+    "pixel_unshuffle": _pixel_unshuffle,
     "sgd_step_": _in_wide_floats(_sgd_step),
     "softsign": _of_self(F.softsign),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),

@@ -9,6 +9,7 @@ from . import (
     models,
     odd,
     primitives,
+    resample,
     scaling,
     scatter,
     sequence,
@@ -31,5 +32,6 @@ SUITES = {
     "odd": odd.SUITE,
     "attention": attention.SUITE,
     "sequence": sequence.SUITE,
+    "resample": resample.SUITE,
     "scaling": scaling.SUITE,
 }
