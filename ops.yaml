@@ -2562,6 +2562,63 @@ ops:
     reduce: sum(where(rival - score + 1 > 0, count, 0))
     grad: none
 
+  # ---- 8-bit -------------------------------------------------------------------------------------
+
+  - func: quantize(Tensor input, Tensor scale, Tensor? zero_point=None, int axis=1) -> Tensor
+    doc: "`round(input / scale) + zero_point`, saturated to the dtype of `zero_point`, or to uint8. Each of the two has one element, or one for each index along `axis`. It is ONNX's QuantizeLinear."
+    autocast: none
+    dtypes: [float16, bfloat16, float32]
+    runs_when_empty: true
+    infer: quantize
+    shape: input.shape
+    kernels: {cpu: quantize, cuda: quantize}
+    grad: none
+
+  - func: dequantize(Tensor input, Tensor scale, Tensor? zero_point=None, int axis=1) -> Tensor
+    doc: "`(input - zero_point) * scale` in float32. It is ONNX's DequantizeLinear."
+    autocast: none
+    dtypes: [uint8, int8]
+    runs_when_empty: true
+    infer: dequantize
+    shape: input.shape
+    kernels: {cpu: dequantize, cuda: dequantize}
+    grad: none
+
+  - func: quantized_linear(Tensor input, Tensor input_scale, Tensor input_zero_point, Tensor weight, Tensor weight_scale, Tensor weight_zero_point, Tensor output_scale, Tensor output_zero_point, Tensor? bias=None) -> Tensor
+    doc: "`linear` in 8 bits, with an int32 `bias` whose scale is `input_scale * weight_scale`. The weight may have a scale and a zero point for each row. It is ONNX's QLinearMatMul with the transpose of `weight`."
+    autocast: none
+    dtypes: [uint8, int8]
+    runs_when_empty: true
+    infer: quantized_linear
+    shape: input.shape[:-1] + weight.shape[:1]
+    kernels: {cpu: quantized_linear, cuda: quantized_linear}
+
+  - func: quantized_conv2d(Tensor input, Tensor input_scale, Tensor input_zero_point, Tensor weight, Tensor weight_scale, Tensor weight_zero_point, Tensor output_scale, Tensor output_zero_point, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] dilation=1, int groups=1) -> Tensor
+    doc: "`conv2d` in 8 bits, with the arguments of `quantized_linear`. The padding holds `input_zero_point`. It is ONNX's QLinearConv."
+    autocast: none
+    dtypes: [uint8, int8]
+    runs_when_empty: true
+    infer: quantized_conv2d
+    shape: >-
+      input.shape[:-3] + [weight.shape[0],
+      (input.shape[-2] + 2 * padding[0] - dilation[0] * (weight.shape[2] - 1) - 1) // stride[0] + 1,
+      (input.shape[-1] + 2 * padding[-1] - dilation[-1] * (weight.shape[3] - 1) - 1) // stride[-1] + 1]
+    kernels: {cpu: quantized_conv2d, cuda: quantized_conv2d}
+
+  - func: quantized_max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> Tensor
+    doc: "`max_pool2d` in 8 bits. The result has the scale and the zero point of `self`, so it takes none."
+    autocast: none
+    dtypes: [uint8, int8]
+    composite: max_pool2d(self, kernel_size, stride, padding, dilation, ceil_mode)
+
+  - func: quantized_avg_pool2d(Tensor self, Tensor scale, Tensor zero_point, Tensor output_scale, Tensor output_zero_point, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor
+    doc: "`avg_pool2d` of the values that `self` stands for, quantized again. Scales and zero points may be for each channel. It is ONNX Runtime's QLinearAveragePool."
+    autocast: none
+    dtypes: [uint8, int8]
+    let:
+      means: avg_pool2d(dequantize(self, scale, zero_point, -3), kernel_size, stride, padding, ceil_mode, count_include_pad)
+    composite: quantize(means, output_scale, output_zero_point, -3)
+
   # ---- Training ----------------------------------------------------------------------------------
 
   - func: sgd_step_(Tensor(a!) self, Tensor gradient, Tensor(b!)? velocity, *, float lr, float momentum=0.0, float weight_decay=0.0, bool nesterov=False) -> Tensor(a!)

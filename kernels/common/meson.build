@@ -5,5 +5,6 @@ library_sources += files(
   'lookup.cpp',
   'matrices_last.cpp',
   'pool_geometry.cpp',
+  'quantized_conv.cpp',
   'window_geometry.cpp',
 )

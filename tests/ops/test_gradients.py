@@ -57,7 +57,7 @@ def test_every_op_that_takes_and_gives_floats_is_differentiable():
             map(is_floating, tensors_in(case.run(arguments)))
         ):
             constant.add(case.name)
-    by_design = {"detach", "empty_like", "full_like", "ones_like", "zeros_like"}
+    by_design = {"dequantize", "detach", "empty_like", "full_like", "ones_like", "zeros_like"}
     assert constant == by_design | {"adamw_step_", "sgd_step_", "unscale_"}
 
 

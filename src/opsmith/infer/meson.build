@@ -12,6 +12,7 @@ library_sources += files(
   'rules/matmul.cpp',
   'rules/normalize.cpp',
   'rules/pooling.cpp',
+  'rules/quantized.cpp',
   'rules/scan.cpp',
   'rules/sort.cpp',
   'rules/training.cpp',

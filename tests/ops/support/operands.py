@@ -52,6 +52,32 @@ class Mask(Values):
 
 
 @dataclass(frozen=True)
+class Bytes(Values):
+    """The whole range of `dtype`, or else of the dtype under test if that has 8 bits."""
+
+    dtype: torch.dtype | None = None
+
+    def fill(self, shape, dtype, sizes, generator):
+        dtype = self.dtype or (torch.int8 if dtype == torch.int8 else torch.uint8)
+        return torch.randint(256, shape, generator=generator).to(dtype)
+
+
+@dataclass(frozen=True)
+class Scales(Values):
+    """Small powers of two times `unit`, in float32, so that sums of their multiples are exact."""
+
+    unit: float = 1 / 64
+
+    def fill(self, shape, dtype, sizes, generator):
+        return self.unit * 2.0 ** torch.randint(3, shape, generator=generator)
+
+
+class Biases(Values):
+    def fill(self, shape, dtype, sizes, generator):
+        return torch.randint(-9999, 9999, shape, generator=generator, dtype=torch.int32)
+
+
+@dataclass(frozen=True)
 class Indices(Values):
     below: str = "1"
 

@@ -8,7 +8,7 @@ import math
 
 import torch
 
-from .operands import Distinct, Indices, Mask, Probabilities, Signs, Values
+from .operands import Biases, Bytes, Distinct, Indices, Mask, Probabilities, Scales, Signs, Values
 
 V = Values
 
@@ -47,6 +47,22 @@ def _pools(rank, **last):
     plain = {"self": V("a b " + " ".join("98"[:rank])), "kernel_size": [3, 2][:rank]}
     overhanging = {"stride": [2, 3][:rank], "padding": [1] * rank, "ceil_mode": True}
     return [plain, plain | overhanging, plain | overhanging | last]
+
+
+def _quantized_product(image, weight, *, per_channel):
+    """With the dtype under test throughout, or with int8 weights and a scale for each filter."""
+    each, other = (weight.split()[0], torch.int8) if per_channel else ("", None)
+    return {
+        "input": Bytes(image),
+        "input_scale": Scales(),
+        "input_zero_point": Bytes(),
+        "weight": Bytes(weight, other),
+        "weight_scale": Scales(each),
+        "weight_zero_point": Bytes(each, other),
+        "output_scale": Scales(unit=0.75),
+        "output_zero_point": Bytes("", other),
+        "bias": Biases(each) if per_channel else None,
+    }
 
 
 def _with_addend(addend, **factors):
@@ -227,6 +243,33 @@ RECIPES = {
     "binary_cross_entropy": _reduced(
         _LABELLED | {"self": Probabilities("a b"), "weight": Probabilities("b")}
     ),
+    # 8-bit
+    "quantize": [
+        {"scale": Scales()},
+        {"scale": Scales(), "zero_point": Bytes()},
+        {"scale": Scales("c"), "zero_point": Bytes("c", torch.int8), "axis": -1},
+    ],
+    "dequantize": [
+        {"input": Bytes("a b c"), "scale": Scales()},
+        {"input": Bytes("a b c"), "scale": Scales("b"), "zero_point": Bytes("b")},
+    ],
+    "quantized_linear": [
+        _quantized_product("a b c", "d c", per_channel=each) for each in (False, True)
+    ],
+    "quantized_conv2d": [
+        _convolutions(2)[0] | _quantized_product("3 7 6", "2 3 3 2", per_channel=False),
+        _convolutions(2)[1] | _quantized_product("a b 7 6", "2 b 3 2", per_channel=True),
+        _convolutions(2)[2] | _quantized_product("a 4 7 6", "6 2 3 2", per_channel=True),
+    ],
+    "quantized_max_pool2d": [
+        row | {"self": Bytes("a b 9 8")} for row in _pools(2, dilation=[2, 2])
+    ],
+    "quantized_avg_pool2d": [
+        row
+        | {"self": Bytes("a b 9 8"), "scale": Scales(each), "zero_point": Bytes(each)}
+        | {"output_scale": Scales(each), "output_zero_point": Bytes(each)}
+        for row, each in zip(_pools(2, count_include_pad=False), ("", "", "b"), strict=True)
+    ],
     # Training
     "sgd_step_": [
         {"velocity": None},

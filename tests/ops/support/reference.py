@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from opsmith._codegen.signature import Base
 
+from . import quantized
 from .cases import DIMENSION_NAMES
 from .compare import assert_agrees, assert_same_kind, widen
 from .exchange import describe, map_tensors, map_values, tensors_in, to_torch
@@ -94,6 +95,7 @@ EQUIVALENTS = {
     "conv_bias_act": _with_epilogue(_convolution(transposed=False)),
     "cudnn_convolution": _convolution(transposed=False),
     "cudnn_convolution_transpose": _convolution(transposed=True),
+    "dequantize": quantized.dequantize,
     "frobenius_norm": lambda self, **options: aten.linalg_vector_norm(self, 2, **options),
     "hardsigmoid": lambda self: F.relu6(self + 3) / 6,  # its own gradient has a float32 sixth
     "linear_bias_act": _with_epilogue(aten.linear),
@@ -101,6 +103,11 @@ EQUIVALENTS = {
     "logcosh": lambda self: self.double().cosh().log().to(self.dtype),
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
+    "quantize": quantized.quantize,
+    "quantized_avg_pool2d": quantized.avg_pool2d,
+    "quantized_conv2d": quantized.conv2d,
+    "quantized_linear": quantized.linear,
+    "quantized_max_pool2d": quantized.max_pool2d,
     "sgd_step_": _in_wide_floats(_sgd_step),
     "softsign": lambda self: F.softsign(self),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),
