@@ -18,6 +18,11 @@ class Linear:
     def __call__(self, x: Tensor, activation: str = "none") -> Tensor:
         return opsmith.linear_bias_act(x, self.weight, self.bias, activation)
 
+    def add_to(self, stream: Tensor, x: Tensor) -> Tensor:
+        if opsmith.autocast_dtype() is not None:
+            return stream + self(x)  # this sum promotes, where a fused one would round the stream
+        return opsmith.linear_bias_act(x, self.weight, self.bias, residual=stream)
+
 
 class LayerNorm:
     def __init__(self, weights: Weights, name: str, config: Config) -> None:
@@ -32,7 +37,6 @@ class LayerNorm:
 class Attention:
     def __init__(self, weights: Weights, name: str, config: Config) -> None:
         self.split = Linear(weights, f"{name}.c_attn", config.width, 3 * config.width)
-        self.join = Linear(weights, f"{name}.c_proj", config.width, config.width)
         self.heads = config.heads
 
     def __call__(self, x: Tensor, memory: Tensor) -> Tensor:
@@ -43,21 +47,21 @@ class Attention:
         queries, keys, values = parts[0], memory[0], memory[1]
         # A single token is the latest, so it sees every position.
         mixed = opsmith.scaled_dot_product_attention(queries, keys, values, is_causal=count > 1)
-        return self.join(mixed.transpose(0, 1).reshape(count, width))
+        return mixed.transpose(0, 1).reshape(count, width)
 
 
 class Block:
     def __init__(self, weights: Weights, name: str, config: Config) -> None:
         self.attention_norm = LayerNorm(weights, f"{name}.ln_1", config)
         self.attention = Attention(weights, f"{name}.attn", config)
+        self.join = Linear(weights, f"{name}.attn.c_proj", config.width, config.width)
         self.mlp_norm = LayerNorm(weights, f"{name}.ln_2", config)
         self.up = Linear(weights, f"{name}.mlp.c_fc", config.width, config.inner_width)
         self.down = Linear(weights, f"{name}.mlp.c_proj", config.inner_width, config.width)
 
     def __call__(self, x: Tensor, memory: Tensor) -> Tensor:
-        # Under autocast these sums promote, so x stays in float32.
-        x = x + self.attention(self.attention_norm(x), memory)
-        return x + self.down(self.up(self.mlp_norm(x), "gelu_tanh"))
+        x = self.join.add_to(x, self.attention(self.attention_norm(x), memory))
+        return self.down.add_to(x, self.up(self.mlp_norm(x), "gelu_tanh"))
 
 
 class Cache:

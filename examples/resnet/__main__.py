@@ -29,6 +29,16 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--labels", help="a JSON file whose id2label names the classes")
     parser.add_argument("--autocast", action="store_true", help="multiply in bfloat16")
+    parser.add_argument(
+        "--int8", action="store_true", help="multiply in 8 bits, calibrated on the images"
+    )
+    parser.add_argument(
+        "--calibrate",
+        action="append",
+        default=[],
+        metavar="IMAGE",
+        help="with --int8, calibrate on this one instead; repeat it for more",
+    )
     parser.add_argument("--threads", help="the default is one for each core")
     parser.add_argument(
         "--build",
@@ -72,7 +82,8 @@ def main() -> None:
     arguments = parse_arguments()
     try:
         model = find_model(arguments.model, FILES)
-        options = ["--autocast"] if arguments.autocast else []
+        options = [f"--{flag}" for flag in ("autocast", "int8") if getattr(arguments, flag)]
+        options += [f"--calibrate={image}" for image in arguments.calibrate]
         if arguments.threads is not None:
             options.append(f"--threads={arguments.threads}")
         if labels := arguments.labels or find_imagenet_names(model):

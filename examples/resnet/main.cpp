@@ -12,6 +12,7 @@
 #include "image.h"
 #include "model.h"
 #include "preprocess.h"
+#include "quantized_model.h"
 
 namespace {
 
@@ -23,19 +24,23 @@ constexpr const char* kUsage = R"(usage: classify [OPTION...] FOLDER IMAGE...
 
 FOLDER holds a ResNet's config.json and model.safetensors. An IMAGE is a JPEG or a PNG.
 
-  --labels FILE  a JSON file whose id2label names the classes
-  --autocast     multiply in bfloat16
-  --record FILE  write the ops that ran, for a selective build
-  --threads N    the default is one for each core
+  --labels FILE      a JSON file whose id2label names the classes
+  --autocast         multiply in bfloat16
+  --int8             multiply in 8 bits, calibrated on the IMAGEs
+  --calibrate IMAGE  with --int8, calibrate on this one instead; repeat it for more
+  --record FILE      write the ops that ran, for a selective build
+  --threads N        the default is one for each core
 )";
 
 struct Options {
   std::filesystem::path folder;
   std::vector<std::string> images;
+  std::vector<std::string> calibration_images;
   std::optional<std::filesystem::path> labels;
   std::optional<std::filesystem::path> record;
   std::optional<int> threads;
   bool autocast = false;
+  bool int8 = false;
 };
 
 [[noreturn]] void exit_with_usage(int status) {
@@ -43,12 +48,16 @@ struct Options {
   std::exit(status);
 }
 
+[[noreturn]] void refuse(const std::string& problem) {
+  std::cerr << "classify: " << problem << '\n';
+  exit_with_usage(2);
+}
+
 int parse_threads(const std::string& word) {
   int count = 0;
   const char* end = word.data() + word.size();
   if (std::from_chars(word.data(), end, count).ptr != end || count < 1) {
-    std::cerr << "classify: --threads must be a positive integer, but is '" << word << "'\n";
-    exit_with_usage(2);
+    refuse("--threads must be a positive integer, but is '" + word + "'");
   }
   return count;
 }
@@ -57,6 +66,7 @@ Options parse_options(int argc, char** argv) {
   constexpr option kKnown[] = {
       {"labels", required_argument, nullptr, 'l'}, {"autocast", no_argument, nullptr, 'a'},
       {"record", required_argument, nullptr, 'r'}, {"threads", required_argument, nullptr, 't'},
+      {"int8", no_argument, nullptr, '8'},         {"calibrate", required_argument, nullptr, 'c'},
       {"help", no_argument, nullptr, 'h'},         {}};
   Options options;
   for (int found = 0; (found = getopt_long(argc, argv, "h", kKnown, nullptr)) != -1;) {
@@ -66,6 +76,12 @@ Options parse_options(int argc, char** argv) {
         break;
       case 'a':
         options.autocast = true;
+        break;
+      case '8':
+        options.int8 = true;
+        break;
+      case 'c':
+        options.calibration_images.emplace_back(optarg);
         break;
       case 'r':
         options.record = optarg;
@@ -80,6 +96,12 @@ Options parse_options(int argc, char** argv) {
   if (argc - optind < 2) exit_with_usage(2);
   options.folder = argv[optind];
   options.images.assign(argv + optind + 1, argv + argc);
+  if (options.int8 && options.autocast) refuse("choose one of --int8 and --autocast");
+  if (options.calibration_images.empty()) {
+    options.calibration_images = options.images;
+  } else if (!options.int8) {
+    refuse("--calibrate needs --int8");
+  }
   return options;
 }
 
@@ -103,14 +125,26 @@ void classify(const Options& options) {
       options.labels ? resnet::read_class_names(*options.labels, config.classes)
                      : config.class_names;
   const resnet::ResNet model(config, resnet::Weights(options.folder / "model.safetensors"));
+  const auto read_input = [&](const std::string& path) {
+    return resnet::preprocess(resnet::read_image(path), config.preprocessing);
+  };
+
+  std::optional<resnet::QuantizedResNet> quantized;
+  if (options.int8) {
+    std::vector<os::Tensor> samples;
+    for (const std::string& path : options.calibration_images) {
+      samples.push_back(read_input(path));
+    }
+    quantized.emplace(model, os::cat(samples));
+  }
 
   // One region for all the images, so that each weight is cast once.
   std::optional<os::Autocast> region;
   if (options.autocast) region.emplace(os::DType::BFloat16);
   for (const std::string& path : options.images) {
-    const os::Tensor input = resnet::preprocess(resnet::read_image(path), config.preprocessing);
+    const os::Tensor input = read_input(path);
     std::cout << path << '\n';
-    print_likeliest(model(input), names);
+    print_likeliest(quantized ? (*quantized)(input) : model(input), names);
   }
 }
 

@@ -12,6 +12,7 @@ executable(
   'main.cpp',
   'model.cpp',
   'preprocess.cpp',
+  'quantized_model.cpp',
   dependencies: [
     dependency('opsmith'),
     dependency('libpng'),

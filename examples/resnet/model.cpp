@@ -63,6 +63,10 @@ Tensor Block::operator()(const Tensor& x) const {
   return convs_.back()(y, "relu", shortcut);
 }
 
+Tensor Classifier::operator()(const Tensor& x) const {
+  return os::linear(os::mean(x, {2, 3}), weight, bias);
+}
+
 ResNet::ResNet(const Config& config, Weights weights)
     : stem_(weights, "conv1", "bn1", {.inputs = 3, .window = 7, .stride = 2}) {
   const auto& [depths, has_bottlenecks] = config.architecture;
@@ -74,16 +78,20 @@ ResNet::ResNet(const Config& config, Weights weights)
       channels = blocks_.emplace_back(weights, name, has_bottlenecks, channels, stride).outputs();
     }
   }
-  classifier_weight_ = weights.read("fc.weight", {config.classes, channels}).mark_weight();
-  classifier_bias_ = weights.read("fc.bias", {config.classes}).mark_weight();
+  classifier_.weight = weights.read("fc.weight", {config.classes, channels}).mark_weight();
+  classifier_.bias = weights.read("fc.bias", {config.classes}).mark_weight();
+}
+
+Tensor ResNet::pooled_stem(const Tensor& images) const {
+  return os::max_pool2d(stem_(images, "relu"), {3, 3}, /*stride=*/{2, 2}, /*padding=*/{1, 1});
 }
 
 Tensor ResNet::operator()(const Tensor& images) const {
-  Tensor x = os::max_pool2d(stem_(images, "relu"), {3, 3}, /*stride=*/{2, 2}, /*padding=*/{1, 1});
+  Tensor x = pooled_stem(images);
   for (const Block& block : blocks_) {
     x = block(x);
   }
-  return os::linear(os::mean(x, {2, 3}), classifier_weight_, classifier_bias_);
+  return classifier_(x);
 }
 
 }  // namespace resnet

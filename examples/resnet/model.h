@@ -28,6 +28,9 @@ class Conv {
                              opsmith::OptionalTensor residual = {}) const;
 
   int64_t outputs() const { return weight_.size(0); }
+  const opsmith::Tensor& weight() const { return weight_; }
+  const opsmith::Tensor& bias() const { return bias_; }
+  int64_t stride() const { return stride_; }
 
  private:
   opsmith::Tensor weight_;
@@ -44,10 +47,20 @@ class Block {
   opsmith::Tensor operator()(const opsmith::Tensor& x) const;
 
   int64_t outputs() const { return convs_.back().outputs(); }
+  const std::vector<Conv>& convs() const { return convs_; }
+  const std::optional<Conv>& projection() const { return projection_; }
 
  private:
   std::vector<Conv> convs_;
   std::optional<Conv> projection_;  // the shortcut, where the block changes the sizes
+};
+
+/// A linear layer on the mean of each channel.
+struct Classifier {
+  opsmith::Tensor operator()(const opsmith::Tensor& x) const;
+
+  opsmith::Tensor weight;
+  opsmith::Tensor bias;
 };
 
 class ResNet {
@@ -58,11 +71,17 @@ class ResNet {
   /// The logits [batch, classes] of preprocessed images [batch, 3, height, width].
   opsmith::Tensor operator()(const opsmith::Tensor& images) const;
 
+  /// What the first block takes.
+  opsmith::Tensor pooled_stem(const opsmith::Tensor& images) const;
+
+  const Conv& stem() const { return stem_; }
+  const std::vector<Block>& blocks() const { return blocks_; }
+  const Classifier& classifier() const { return classifier_; }
+
  private:
   Conv stem_;
   std::vector<Block> blocks_;
-  opsmith::Tensor classifier_weight_;
-  opsmith::Tensor classifier_bias_;
+  Classifier classifier_;
 };
 
 }  // namespace resnet

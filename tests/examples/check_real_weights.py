@@ -44,10 +44,14 @@ def test_gpt2s_greedy_text_equals_pytorchs(prompt):
     assert run_example("gpt2", prompt, "--tokens=40").stdout == expected + "\n"
 
 
-def test_resnets_top_five_equal_pytorchs(tmp_path):
+@pytest.fixture
+def paths():
     package = find_spec("skimage")
     assert package is not None, "install scikit-image, for its photographs"
-    paths = [Path(package.origin).parent / "data" / name for name in PHOTOGRAPHS]
+    return [Path(package.origin).parent / "data" / name for name in PHOTOGRAPHS]
+
+
+def test_resnets_top_five_equal_pytorchs(paths, tmp_path):
     printed = parse_classes(run_example("resnet", "--build", tmp_path, *paths).stdout)
     peer = reference.ResNet(find_model(resnet.DEFAULT_MODEL, resnet.FILES))
     for path in paths:
@@ -56,3 +60,12 @@ def test_resnets_top_five_equal_pytorchs(tmp_path):
         assert list(indices) == expected.indices.tolist(), path
         assert probabilities == pytest.approx(expected.values.tolist(), abs=1e-5), path
         assert PHOTOGRAPHS[path.name] in names[0]
+
+
+def test_resnet_in_8_bits_still_names_the_subjects(paths, tmp_path):
+    printed = parse_classes(run_example("resnet", "--int8", "--build", tmp_path, *paths).stdout)
+    peer = reference.ResNet(find_model(resnet.DEFAULT_MODEL, resnet.FILES))
+    for path in paths:
+        _, index, name = printed[str(path)][0]
+        assert index in peer.probabilities(path).topk(5).indices, path
+        assert PHOTOGRAPHS[path.name] in name

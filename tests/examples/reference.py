@@ -53,11 +53,15 @@ class GPT2(Checkpoint):
 
 class ResNet(Checkpoint):
     def probabilities(self, path):
-        x = F.max_pool2d(F.relu(self.conv(self.preprocess(path), "conv1", "bn1", 2)), 3, 2, 1)
+        return self.batch_probabilities([path])[0]
+
+    def batch_probabilities(self, paths):
+        images = torch.cat([self.preprocess(path) for path in paths])
+        x = F.max_pool2d(F.relu(self.conv(images, "conv1", "bn1", 2)), 3, 2, 1)
         for stage, index in np.ndindex(4, 36):
             if f"{(name := f'layer{stage + 1}.{index}')}.conv1.weight" in self.weights:
                 x = self.block(x, name, stride=2 if stage > 0 and index == 0 else 1)
-        return F.linear(x.mean((2, 3)), *self.parts("fc"))[0].float().softmax(0)
+        return F.linear(x.mean((2, 3)), *self.parts("fc")).float().softmax(1)
 
     def block(self, x, name, stride):
         is_bottleneck = f"{name}.conv3.weight" in self.weights
@@ -86,3 +90,21 @@ class ResNet(Checkpoint):
         pixels = torch.tensor(np.array(image.crop((left, top, left + size, top + size)))) / 255
         pixels = (pixels - torch.tensor(settings["mean"])) / torch.tensor(settings["std"])
         return pixels.permute(2, 0, 1)[None].contiguous()
+
+
+class RoundedResNet(ResNet):
+    """In float32, but each filter, and all that a convolution takes and gives, has 256 levels."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        for name, weight in self.weights.items():
+            if weight.ndim == 4:
+                step = weight.abs().amax((1, 2, 3), keepdim=True) / 127
+                self.weights[name] = (weight / step).round() * step
+
+    def conv(self, x, *settings):
+        return self.rounded(super().conv(self.rounded(x), *settings))
+
+    def rounded(self, x):
+        step = (x.max().clamp(min=0) - x.min().clamp(max=0)) / 255
+        return (x / step).round() * step

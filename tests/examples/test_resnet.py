@@ -101,6 +101,49 @@ def test_autocast_is_within_the_rounding_of_pytorchs(classify, folder):
     assert torch.cat(our_errors).norm() < 2 * torch.cat(their_errors).norm()
 
 
+def relative_errors(output, folder):
+    """Of each printed probability, beside PyTorch's in float32."""
+    peer, errors = reference.ResNet(folder), []
+    for image, classes in parse_classes(output).items():
+        probabilities, indices, _ = map(list, zip(*classes, strict=True))
+        errors.append(torch.tensor(probabilities) / peer.probabilities(image)[indices] - 1)
+    return torch.cat(errors)
+
+
+@pytest.mark.parametrize("architecture", seeded.RESNET_DEPTHS)
+def test_8_bits_are_within_the_rounding_of_a_simulation(classify, folder, architecture):
+    seeded.write_resnet(folder, architecture)
+    images = [folder / name for name in IMAGES]
+    output = classify("--int8", folder, *images).stdout
+    exact = torch.stack([reference.ResNet(folder).probabilities(image) for image in images])
+    rounded = reference.RoundedResNet(folder).batch_probabilities(images)
+    simulated = (rounded / exact - 1).gather(1, exact.topk(5).indices)
+    assert simulated.norm() / 2 < relative_errors(output, folder).norm() < 2 * simulated.norm()
+
+
+def test_8_bits_are_calibrated_on_the_named_images_or_else_on_all(classify, folder):
+    wide, tall = folder / "wide.jpg", folder / "tall.png"
+    on_both = parse_classes(classify("--int8", folder, wide, tall).stdout)[str(wide)]
+    named = classify("--int8", "--calibrate", wide, "--calibrate", tall, folder, wide).stdout
+    assert parse_classes(named) == {str(wide): on_both}
+    assert named != classify("--int8", "--calibrate", folder / "pixel.png", folder, wide).stdout
+
+
+def test_8_bits_keep_the_bias_of_a_filter_that_its_norm_has_silenced(classify, folder):
+    edit_tensor(folder, "layer4.1.bn2.weight", lambda gain: gain * torch.tensor([0, 1e-9] * 25))
+    edit_tensor(folder, "layer4.1.bn2.bias", lambda bias: bias * 10)
+    output = classify("--int8", folder, folder / "wide.jpg").stdout
+    assert relative_errors(output, folder).abs().max() < 0.05
+
+
+def test_only_a_run_in_8_bits_records_the_8_bit_ops(classify, folder):
+    record = folder / "ops.yaml"
+    classify("--record", record, folder, folder / "wide.jpg")
+    assert "quantize" not in record.read_text()
+    classify("--int8", "--record", record, folder, folder / "wide.jpg")
+    assert "quantized_conv2d" in record.read_text()
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_weights_may_be_stored_in_16_bits(classify, folder, dtype):
     edit_weights(folder, lambda tensors: {name: each.to(dtype) for name, each in tensors.items()})
@@ -159,6 +202,9 @@ def test_the_launcher_passes_on_options_and_errors(build, classify, folder, tmp_
     arguments = (folder / "wide.jpg", "--build", build, "--model", folder)
     output = run_example("resnet", *arguments, "--autocast").stdout
     assert output == classify("--autocast", folder, folder / "wide.jpg").stdout
+    in_8_bits = ("--int8", "--calibrate", folder / "tall.png")
+    output = run_example("resnet", *arguments, *in_8_bits).stdout
+    assert output == classify(*in_8_bits, folder, folder / "wide.jpg").stdout
     assert "--threads must be" in run_example("resnet", *arguments, "--threads=x", status=2).stderr
     hub = offline_hub(tmp_path / "hub")
     unknown = run_example("resnet", *arguments, "--model=no/such", status=1, **hub)
@@ -227,6 +273,15 @@ def test_labels_for_another_model_are_refused(classify, folder):
     assert "id2label must name the model's 23 classes, but names 10" in result.stderr
 
 
-@pytest.mark.parametrize("arguments", [["a"], ["--what", "a", "b"], ["--threads=0", "a", "b"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["a"],
+        ["--what", "a", "b"],
+        ["--threads=0", "a", "b"],
+        ["--int8", "--autocast", "a", "b"],
+        ["--calibrate=c", "a", "b"],
+    ],
+)
 def test_wrong_use_shows_the_usage(classify, arguments):
     assert "usage: classify" in classify(*arguments, status=2).stderr

@@ -19,7 +19,7 @@ from .report import amend_page, format_conditions, format_page, format_section, 
 from .results import Run, Section, load_runs
 from .suite import Plan
 from .suites import SUITES
-from .workload import AUTOCAST, FLOAT32, HALVES, BenchmarkError, Library
+from .workload import AUTOCAST, BYTES, FLOAT32, HALVES, BenchmarkError, Library
 
 _TITLES = {name: suite.title for name, suite in SUITES.items()} | {
     "library": library_build.TITLE,
@@ -30,6 +30,7 @@ _PEERS = {
     "compile": (Library.TORCH_COMPILE,),
     "onnx": (Library.ONNX_RUNTIME,),
     "numpy": (Library.NUMPY,),
+    "parts": (Library.OWN_PARTS,),
     "none": (),
 }
 
@@ -65,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("filters; repeat one to choose several").add_argument
     add("-k", "--rows", metavar="REGEX", action="append", type=_pattern, help="of a row's label")
-    add("--dtype", action="append", choices=(*FLOAT32, *HALVES, AUTOCAST))
+    add("--dtype", action="append", choices=(*FLOAT32, *HALVES, BYTES, AUTOCAST))
     add("--threads", metavar="N", action="append", type=_count, help="by default, 1 and all")
     add("--peer", action="append", choices=_PEERS)
     add("--rounds", metavar="N", type=_count, help=f"of turns; by default, {Plan.rounds}")

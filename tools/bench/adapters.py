@@ -82,10 +82,10 @@ class Eager(ABC):
 
 
 class Opsmith(Eager):
-    def __init__(self) -> None:
+    def __init__(self, library: Library = Library.OPSMITH) -> None:
         import opsmith
 
-        super().__init__(Library.OPSMITH)
+        super().__init__(library)
         self.opsmith = opsmith
 
     def find(self, name: str) -> Any:
@@ -229,8 +229,9 @@ def make_adapter(library: Library) -> Adapter:
         return OnnxRuntime()
     if library in (Library.BRIDGE, Library.CUSTOM_OP):
         return TorchOps(library)
+    if library in (Library.OPSMITH, Library.OWN_PARTS):
+        return Opsmith(library)
     return {
-        Library.OPSMITH: Opsmith,
         Library.REFERENCE: Reference,
         Library.TORCH: Torch,
         Library.TORCH_COMPILE: TorchCompile,

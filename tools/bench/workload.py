@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 FLOAT32 = ("float32",)
 HALVES = ("float16", "bfloat16")
+BYTES = "uint8"
 AUTOCAST = "autocast"
-ITEM_SIZES = {"float16": 2, "bfloat16": 2, "float32": 4, "int64": 8}
+ITEM_SIZES = {BYTES: 1, "float16": 2, "bfloat16": 2, "float32": 4, "int64": 8}
 
 # Large inputs repeat after this many values, as drawing them all would take longer than timing the
 # ops. It is a prime, so rows do not repeat.
@@ -33,6 +34,7 @@ class Library(Enum):
     OPSMITH = "opsmith"
     OPSMITH_CPP = "opsmith from C++"
     BRIDGE = "opsmith through torch.ops"
+    OWN_PARTS = "own parts"
     REFERENCE = "the reference"
     TORCH = "PyTorch"
     TORCH_COMPILE = "torch.compile"

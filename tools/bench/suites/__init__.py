@@ -1,6 +1,18 @@
 """The suites, by the names that the command line knows."""
 
-from . import attention, calls, convolution, gemm, memory, models, odd, scaling, training
+from . import (
+    attention,
+    calls,
+    convolution,
+    epilogues,
+    gemm,
+    memory,
+    models,
+    odd,
+    quantized,
+    scaling,
+    training,
+)
 
 SUITES = {
     "cpp": calls.CPP,
@@ -11,6 +23,8 @@ SUITES = {
     "memory": memory.SUITE,
     "gemm": gemm.SUITE,
     "conv": convolution.SUITE,
+    "epilogue": epilogues.SUITE,
+    "int8": quantized.SUITE,
     "models": models.SUITE,
     "training": training.SUITE,
     "odd": odd.SUITE,
