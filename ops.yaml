@@ -2610,6 +2610,7 @@ ops:
     autocast: none
     dtypes: [uint8, int8]
     composite: max_pool2d(self, kernel_size, stride, padding, dilation, ceil_mode)
+    grad: none
 
   - func: quantized_avg_pool2d(Tensor self, Tensor scale, Tensor zero_point, Tensor output_scale, Tensor output_zero_point, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor
     doc: "`avg_pool2d` of the values that `self` stands for, quantized again. Scales and zero points may be for each channel. It is ONNX Runtime's QLinearAveragePool."

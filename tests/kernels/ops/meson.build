@@ -11,6 +11,7 @@ test(
     'large_results_test.cpp',
     'layer_norm_test.cpp',
     'lines_test.cpp',
+    'quantized_test.cpp',
     'random_test.cpp',
     'softmax_test.cpp',
     'support.cpp',

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from math import prod, sqrt
 from typing import Any
 
 from ..results import Target
@@ -25,10 +26,10 @@ def _in_parts(product: Callable[..., Any], ops: Any) -> Callable[..., Any]:
 
 def _functions(library: Library, _: Workload) -> dict[str, Any]:
     ops: Any
-    if library is Library.REFERENCE:
-        from torch.nn import functional as ops
-    else:
+    if library in (Library.OPSMITH, Library.OWN_PARTS):
         import opsmith as ops
+    else:
+        from torch.nn import functional as ops
     if library is Library.OPSMITH:
         return {"linear_bias_act": ops.linear_bias_act, "conv_bias_act": ops.conv_bias_act}
     return {
@@ -38,13 +39,15 @@ def _functions(library: Library, _: Workload) -> dict[str, Any]:
 
 
 def _fused(product: Workload, call: str, activation: str, residual: Input | None) -> Workload:
+    x, weight, bias = product.inputs
+    # Results are checked to a share of their median, which a ReLU would otherwise make zero.
+    bias = replace(bias, bounds=(0, sqrt(prod(weight.shape[1:]))))
     steps = ["residual"] * bool(residual) + [activation] * (activation != "none")
     return replace(
         product,
         label=f"{product.label}, {' and '.join(steps)}",
         statement=f"{call}, activation='{activation}'{', residual=d' if residual else ''})",
-        inputs=(*product.inputs, residual) if residual else product.inputs,
-        slack=5,  # an activation shrinks the typical element, but not the errors
+        inputs=(x, weight, bias, residual) if residual else (x, weight, bias),
         setup=_functions,
     )
 
