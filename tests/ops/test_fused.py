@@ -56,6 +56,20 @@ def test_an_activation_is_the_op_of_that_name(activation, dtype):
     torch.testing.assert_close(got, want, rtol=rtol, atol=0, equal_nan=True)
 
 
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(601, 90, 136), (103, 530, 200)])
+@pytest.mark.parametrize("activation", ["none", "relu"])
+def test_a_large_product_gives_the_bits_of_its_parts(rows, depth, columns, activation):
+    x, w, bias = noise(rows, depth), noise(columns, depth), noise(columns)
+    wide = noise(rows, 2 * columns, seed=1)
+    wide[-1, 2] = math.nan
+    sums = run("linear", x, w, bias)
+    for residual in (None, wide[:, :columns], wide[:, ::2], wide[-1, :columns], wide[:, :1]):
+        want = ACTIVATIONS[activation](sums if residual is None else sums + residual)
+        got = run("linear_bias_act", x, w, bias, activation, residual)
+        torch.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True)
+
+
 def test_the_residual_may_be_the_output():
     x, w, y = noise(40, 50), noise(60, 50), noise(40, 60)
     want = run("linear_bias_act", x, w, None, "relu", y)

@@ -41,12 +41,23 @@ inline DirectResult direct_result(const Epilogue& epilogue, Word word, int64_t c
   const int64_t result_size = word == Word::BFloat16Pair ? 2 : word_size(word);
   const bool adds_plainly = addend.data == nullptr ||
                             (beta.to<double>() == 1 && (addend.stride == 0 || addend.stride == 1));
+  const bool rectifies = activation == Activation::Relu;
+  const bool ends_plainly = word == Word::Float32
+                                ? (residual.data == nullptr || residual.stride == 1) &&
+                                      (rectifies || activation == Activation::None)
+                                : residual.data == nullptr && activation == Activation::None;
   if (element_size(out.dtype) != result_size || out.stride != 1 || columns % kColumnMultiple != 0 ||
-      alpha.to<double>() != 1 || !adds_plainly || residual.data != nullptr ||
-      activation != Activation::None) {
+      alpha.to<double>() != 1 || !adds_plainly || !ends_plainly) {
     return {};
   }
-  return {out.data, out.row_stride, addend.data, addend.row_stride, addend.stride == 1};
+  return {.data = out.data,
+          .row_stride = out.row_stride,
+          .bias = addend.data,
+          .bias_row_stride = addend.row_stride,
+          .bias_has_dense_rows = addend.stride == 1,
+          .residual = static_cast<const float*>(residual.data),
+          .residual_row_stride = residual.row_stride,
+          .rectifies = rectifies};
 }
 
 /// Writes `rows` by `columns` results on the calling thread. The sums have dense rows, and are of

@@ -87,6 +87,11 @@ struct DirectResult {
   const void* bias = nullptr;
   int64_t bias_row_stride = 0;
   bool bias_has_dense_rows = false;  // or else a row has one value
+
+  // For Float32 words only: dense rows to add, and then a ReLU.
+  const float* residual = nullptr;
+  int64_t residual_row_stride = 0;
+  bool rectifies = false;
 };
 
 /// Words of the left factor, which is read in place. All distances are in bytes.

@@ -207,14 +207,46 @@ HWY_INLINE void multiply_rows(const PanelProduct& product, int64_t row, Fetcher&
   }
 }
 
+/// Adds the residual to rows [begin, end) of a direct result and applies the ReLU, while they are
+/// still in the L1 cache. It also fetches the next tile's residual, which arrives during the
+/// arithmetic. Doing this in each kind of tile would take much more code.
+inline HWY_NOINLINE void complete_rows(const PanelProduct& product, int64_t begin, int64_t end) {
+  const hn::CappedTag<float, kColumnMultiple> d;
+  const DirectResult result = product.result;
+  const int64_t columns = product.columns;
+  for (int64_t row = begin; row < end; ++row) {
+    float* const out = static_cast<float*>(result.data) + row * result.row_stride;
+    const int64_t start = row * result.residual_row_stride;
+    const int64_t ahead =
+        row + kTileRows < product.rows ? kTileRows * result.residual_row_stride : 0;
+    for (int64_t column = 0; column < columns; column += hn::MaxLanes(d)) {
+      auto value = hn::LoadU(d, out + column);
+      if (result.residual != nullptr) {
+        __builtin_prefetch(result.residual + start + ahead + column);
+        value = hn::Add(value, hn::LoadU(d, result.residual + start + column));
+      }
+      if (result.rectifies) value = hn::IfThenZeroElse(hn::Le(value, hn::Zero(d)), value);
+      hn::StoreU(value, d, out + column);
+    }
+  }
+}
+
 template <class Lanes>
 HWY_NOINLINE void multiply_in_tiles(const PanelProduct& product) {
   Fetcher fetcher(product, kTileVectors * kLanes<typename Lanes::T>);
   int64_t row = 0;
+  const auto advance = [&](int64_t rows) HWY_ATTR {
+    if constexpr (std::is_same_v<typename Lanes::Element, float>) {
+      if (product.result.residual != nullptr || product.result.rectifies) {
+        complete_rows(product, row, row + rows);
+      }
+    }
+    row += rows;
+  };
   if constexpr (std::is_same_v<typename Lanes::Element, float> &&
                 kLanes<float> >= kColumnMultiple) {
     // With one vector for each row, it takes eight to hide the latency of a multiply-add.
-    for (; product.columns == kColumnMultiple && row + 8 <= product.rows; row += 8) {
+    for (; product.columns == kColumnMultiple && row + 8 <= product.rows; advance(8)) {
       multiply_tiles<Lanes, 8, 1>(hn::CappedTag<float, kColumnMultiple>(), product, row, 0,
                                   fetcher);
     }
@@ -224,16 +256,16 @@ HWY_NOINLINE void multiply_in_tiles(const PanelProduct& product) {
     const int64_t rest = product.rows - row;
     if (rest >= kTileRows && rest != 7 && rest != 8) {
       multiply_rows<Lanes, kTileRows>(product, row, fetcher);
-      row += kTileRows;
+      advance(kTileRows);
     } else if (rest >= 4) {
       multiply_rows<Lanes, 4>(product, row, fetcher);
-      row += 4;
+      advance(4);
     } else if (rest == 3) {
       multiply_rows<Lanes, 3>(product, row, fetcher);
-      row += 3;
+      advance(3);
     } else {
       multiply_rows<Lanes, 1>(product, row, fetcher);
-      row += 1;
+      advance(1);
     }
   }
 }
