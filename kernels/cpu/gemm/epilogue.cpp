@@ -21,21 +21,30 @@ namespace {
 
 /// The formulas are those of the ops of the same names, and a test holds them together.
 template <class D, class V>
-HWY_NOINLINE V activate_smoothly(D d, Activation activation, V x) {
+HWY_NOINLINE void activate_smoothly(D d, Activation activation, V* values, int64_t count) {
   const auto constant = [&](double value)
                             HWY_ATTR { return hn::Set(d, static_cast<hn::TFromD<D>>(value)); };
-  if (activation == Activation::Tanh) return math::tanh(d, x);
+  const auto apply = [&](const auto& formula) HWY_ATTR {
+    for (int64_t i = 0; i < count; ++i) {
+      values[i] = formula(values[i]);
+    }
+  };
+  if (activation == Activation::Tanh) return apply([&](V x) HWY_ATTR { return math::tanh(d, x); });
   if (activation == Activation::Gelu) {
-    const V tail = math::erfc(d, hn::Mul(x, constant(-std::numbers::sqrt2 / 2)));
-    return hn::Mul(x, hn::Mul(constant(0.5), tail));
+    return apply([&](V x) HWY_ATTR {
+      const V tail = math::erfc(d, hn::Mul(x, constant(-std::numbers::sqrt2 / 2)));
+      return hn::Mul(x, hn::Mul(constant(0.5), tail));
+    });
   }
-  V argument = x;
-  if (activation == Activation::GeluTanh) {
-    const V cubic = hn::MulAdd(constant(0.044715), hn::Mul(hn::Mul(x, x), x), x);
-    argument = hn::Mul(constant(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi), cubic);
-  }
-  const V gate = math::sigmoid(d, argument);
-  return activation == Activation::Sigmoid ? gate : hn::Mul(x, gate);
+  apply([&](V x) HWY_ATTR {
+    V argument = x;
+    if (activation == Activation::GeluTanh) {
+      const V cubic = hn::MulAdd(constant(0.044715), hn::Mul(hn::Mul(x, x), x), x);
+      argument = hn::Mul(constant(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi), cubic);
+    }
+    const V gate = math::sigmoid(d, argument);
+    return activation == Activation::Sigmoid ? gate : hn::Mul(x, gate);
+  });
 }
 
 /// Several vectors of a row, so that each test of what to do serves them all. The last one may be
@@ -75,8 +84,11 @@ class Stretch {
       if (activation == Activation::Relu) {
         for_each([](V& value, int64_t)
                      HWY_ATTR { value = hn::IfThenZeroElse(hn::Le(value, hn::Zero(D())), value); });
-      } else if (kVectors == 1 && activation != Activation::None) {
-        values_[0] = activate_smoothly(D(), activation, values_[0]);
+      } else if (activation != Activation::None) {
+        V copies[kVectors];  // so that the values themselves can stay in registers
+        for_each([&](V& value, int64_t column) HWY_ATTR { copies[column / kLanes<T>] = value; });
+        activate_smoothly(D(), activation, copies, kVectors);
+        for_each([&](V& value, int64_t column) HWY_ATTR { value = copies[column / kLanes<T>]; });
       }
     }
   }
@@ -114,6 +126,18 @@ class Stretch {
   int64_t count_;  // of the last vector
 };
 
+/// A panel's rows are too short and too far apart for the processor to foresee.
+constexpr int64_t kRowsAhead = 8;
+
+template <class Element, int64_t kCount>
+HWY_INLINE void prefetch(const Source& matrix, int64_t row, int64_t column) {
+  const Element* const first =
+      static_cast<const Element*>(matrix.data) + row * matrix.row_stride + column * matrix.stride;
+  for (int64_t i = 0; i < kCount; i += 64 / sizeof(Element)) {
+    __builtin_prefetch(first + i);
+  }
+}
+
 /// Takes columns [begin, end), which end within the last vector of a stretch.
 template <class Element, int64_t kVectors, class T>
 HWY_NOINLINE void finish_columns(const Epilogue& epilogue, const T* sums, int64_t sums_stride,
@@ -124,6 +148,11 @@ HWY_NOINLINE void finish_columns(const Epilogue& epilogue, const T* sums, int64_
   const T beta = beta_scalar.to<T>();
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = begin; column < end; column += kVectors * kLanes<T>) {
+      if (kVectors > 1 && row + kRowsAhead < rows) {
+        constexpr int64_t kCount = kVectors * kLanes<T>;
+        prefetch<Element, kCount>(out, row + kRowsAhead, column);
+        if (residual.data != nullptr) prefetch<Element, kCount>(residual, row + kRowsAhead, column);
+      }
       const int64_t count = HWY_MIN(kLanes<T>, end - column - (kVectors - 1) * kLanes<T>);
       Stretch<Element, kVectors> stretch(sums + row * sums_stride + column, count, alpha);
       if (addend.data != nullptr) stretch.add(addend, row, column, beta);
@@ -134,12 +163,8 @@ HWY_NOINLINE void finish_columns(const Epilogue& epilogue, const T* sums, int64_
   }
 }
 
-/// Whether the work for a vector is so little that the tests of what to do would add much to it.
-bool is_light(const Epilogue& epilogue) {
-  const auto is_simple = [](const Source& terms) { return terms.stride == 0 || terms.stride == 1; };
-  return is_simple(epilogue.addend) && is_simple(epilogue.residual) &&
-         (epilogue.activation == Activation::None || epilogue.activation == Activation::Relu);
-}
+/// Whether whole vectors of the terms can be loaded or broadcast.
+bool is_simple(const Source& terms) { return terms.stride == 0 || terms.stride == 1; }
 
 template <class Element>
 HWY_INLINE void finish_elements(const Epilogue& epilogue, const Sum<Element>* sums,
@@ -147,7 +172,9 @@ HWY_INLINE void finish_elements(const Epilogue& epilogue, const Sum<Element>* su
   int64_t done = 0;
   if constexpr (std::is_same_v<Sum<Element>, float>) {
     const int64_t vectors = round_up(columns, kLanes<float>) / kLanes<float>;
-    if (is_light(epilogue)) done = HWY_MIN(columns, (vectors - vectors % 4) * kLanes<float>);
+    if (is_simple(epilogue.addend) && is_simple(epilogue.residual)) {
+      done = HWY_MIN(columns, (vectors - vectors % 4) * kLanes<float>);
+    }
     if (done > 0) finish_columns<Element, 4>(epilogue, sums, sums_stride, rows, 0, done);
   }
   if (done < columns) finish_columns<Element, 1>(epilogue, sums, sums_stride, rows, done, columns);
