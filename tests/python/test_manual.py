@@ -17,7 +17,14 @@ ROOT = Path(__file__).parents[2]
         "README.md",
         *(
             f"docs/{page}.md"
-            for page in ("python", "gradients", "training", "cuda", "selective-builds")
+            for page in (
+                "python",
+                "gradients",
+                "training",
+                "quantization",
+                "cuda",
+                "selective-builds",
+            )
         ),
     ],
 )
