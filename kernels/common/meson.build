@@ -7,6 +7,7 @@ library_sources += files(
   'matrices_last.cpp',
   'patch_geometry.cpp',
   'pool_geometry.cpp',
+  'quantized_conv.cpp',
   'resample_geometry.cpp',
   'scatter.cpp',
   'window_geometry.cpp',

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from opsmith._codegen.signature import Base
 
+from . import quantized
 from .cases import DIMENSION_NAMES
 from .compare import assert_agrees, assert_same_kind, widen
 from .exchange import describe, map_tensors, map_values, tensors_in, to_torch
@@ -148,6 +149,7 @@ EQUIVALENTS = {
     "ctc_loss": _ctc_loss,
     "cudnn_convolution": _convolution(transposed=False),
     "cudnn_convolution_transpose": _convolution(transposed=True),
+    "dequantize": quantized.dequantize,
     "frobenius_norm": lambda self, **options: aten.linalg_vector_norm(self, 2, **options),
     "hardsigmoid": lambda self: F.relu6(self + 3) / 6,  # its own gradient has a float32 sixth
     "linear_bias_act": _with_epilogue(aten.linear),
@@ -157,9 +159,14 @@ EQUIVALENTS = {
     "lp_pool2d": _of_self(F.lp_pool2d),
     "margin_ranking_loss": _margin_ranking_loss,
     "native_layer_norm.rows": _layer_norm_of_rows,
-    "reverse_sequence": _reverse_sequence,
     "pad": _pad,
     "pixel_unshuffle": _pixel_unshuffle,
+    "quantize": quantized.quantize,
+    "quantized_avg_pool2d": quantized.avg_pool2d,
+    "quantized_conv2d": quantized.conv2d,
+    "quantized_linear": quantized.linear,
+    "quantized_max_pool2d": quantized.max_pool2d,
+    "reverse_sequence": _reverse_sequence,
     "sgd_step_": _in_wide_floats(_sgd_step),
     "softsign": _of_self(F.softsign),
     "sort": lambda self, stable=True, **options: self.sort(stable=True, **options),
