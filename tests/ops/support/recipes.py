@@ -9,17 +9,19 @@ import math
 import torch
 
 from .operands import (
+    Biases,
+    Bytes,
     Distinct,
     Given,
     Indices,
     Mask,
     Probabilities,
+    Scales,
     Signs,
     UnrepeatedIndices,
     Values,
     Weights,
 )
-from .operands import Biases, Bytes, Distinct, Indices, Mask, Probabilities, Scales, Signs, Values
 
 V = Values
 
@@ -117,6 +119,9 @@ def _upsamplings(name, rank):
     return {
         name: [by_sizes, by_factors, shrunk],
         f"{name}.vec": [shrunk, by_sizes | {"output_size": None, "scale_factors": factors}],
+    }
+
+
 def _quantized_product(image, weight, *, per_channel):
     """With the dtype under test throughout, or with int8 weights and a scale for each filter."""
     each, other = (weight.split()[0], torch.int8) if per_channel else ("", None)
