@@ -108,6 +108,7 @@ def test_a_single_scale_goes_with_a_zero_point_for_each_channel():
 CONVOLUTIONS = {
     "a stem, whose pairs span pixels": ([1, 3, 23, 21], [20, 3, 7, 7], (2, 3, 1, 1)),
     "several panels and tasks": ([3, 18, 9, 7], [133, 18, 3, 3], (1, 1, 1, 1)),
+    "a band for each thread, the last one shorter": ([1, 4, 29, 53], [70, 4, 3, 3], (1, 1, 1, 1)),
     "odd channels, dilated": ([2, 5, 11, 12], [9, 5, 3, 2], ([1, 2], [3, 1], [2, 3], 1)),
     "one channel": ([2, 1, 8, 9], [1, 1, 3, 3], (1, 1, 1, 1)),
     "strided 1x1": ([2, 34, 9, 9], [64, 34, 1, 1], (2, 0, 1, 1)),

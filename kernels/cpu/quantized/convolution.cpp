@@ -14,6 +14,10 @@ namespace {
 /// The windows of one task. Their sums stay in the L1 cache until they are rounded.
 constexpr int64_t kTaskRows = 48;
 
+/// With this many windows each, threads share the windows and not the panels. Each then packs every
+/// panel, but reads the input that it copied, and shares no cache lines of the result.
+constexpr int64_t kLeastBandRows = 384;
+
 /// For so few windows, reading the filters in place is quicker than packing them, if each sum has
 /// this many terms for each window to make up for adding across its lanes.
 constexpr int64_t kMostDotRows = 24;
@@ -71,14 +75,14 @@ class Convolver {
     if (!takes_dots_) pair_terms();
   }
 
-  /// A task is some windows of one panel. A thread's tasks share their panels, which it packs once.
+  /// A task is some windows of one panel. They go band by band, and within a band panel by panel.
   void run() const {
-    const int64_t panels =
-        divide_up(conv_.weight.values.size(0), bundle_outputs_) * panels_per_bundle();
-    const double multiply_adds =
-        static_cast<double>(conv_.out.values.numel()) * static_cast<double>(conv_.depth());
-    share_tasks(panels * tasks_per_panel(), threads_for(multiply_adds),
-                [&](int64_t begin, int64_t end) { run_tasks(begin, end); });
+    const int64_t threads = threads_for(static_cast<double>(conv_.out.values.numel()) *
+                                        static_cast<double>(conv_.depth()));
+    const int64_t bands = conv_.positions() >= threads * kLeastBandRows ? threads : 1;
+    const int64_t band_rows = divide_up(conv_.positions(), bands);
+    share_tasks(bands * panels() * divide_up(band_rows, kTaskRows), threads,
+                [&](int64_t begin, int64_t end) { run_tasks(begin, end, band_rows); });
   }
 
  private:
@@ -92,7 +96,9 @@ class Convolver {
   }
 
   int64_t panels_per_bundle() const { return divide_up(bundle_outputs_, kQuantizedPanel); }
-  int64_t tasks_per_panel() const { return divide_up(conv_.positions(), kTaskRows); }
+  int64_t panels() const {
+    return divide_up(conv_.weight.values.size(0), bundle_outputs_) * panels_per_bundle();
+  }
 
   IndexRange outputs_of(int64_t panel) const {
     return IndexRange{0, conv_.weight.values.size(0)}
@@ -125,7 +131,8 @@ class Convolver {
     }
   }
 
-  void run_tasks(int64_t begin, int64_t end) const {
+  void run_tasks(int64_t begin, int64_t end, int64_t band_rows) const {
+    const int64_t panel_tasks = divide_up(band_rows, kTaskRows);
     const int64_t parts = kQuantizedPanel / part_columns_;
     Workspace workspace({takes_dots_ ? 0 : (conv_.depth() + 1) * kQuantizedPanel + kColumnSlack,
                          parts * part_words() * int64_t{sizeof(uint32_t)}});
@@ -137,13 +144,16 @@ class Convolver {
     IndexRange outputs;
 
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t first = task % tasks_per_panel() * kTaskRows;
+      const int64_t first = task % panel_tasks * kTaskRows;
       if (task == begin || first == 0) {
-        outputs = outputs_of(task / tasks_per_panel());
+        outputs = outputs_of(task / panel_tasks % panels());
         read_scaling(scaling, outputs);
         if (!takes_dots_) pack_panel(packed, transposed, outputs);
       }
-      const IndexRange positions = IndexRange{0, conv_.positions()}.from(first, kTaskRows);
+      const IndexRange positions = IndexRange{0, conv_.positions()}
+                                       .from(task / panel_tasks / panels() * band_rows, band_rows)
+                                       .from(first, kTaskRows);
+      if (positions.size() <= 0) continue;  // the last band may be shorter
       takes_dots_ ? take_dots(sums, outputs) : multiply(sums, packed, positions, outputs);
       loops_.requantize(bytes, sums, positions.size(), outputs.size(), scaling, requantizer_);
       write(bytes, positions, outputs);
