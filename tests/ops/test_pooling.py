@@ -137,6 +137,19 @@ def test_max_of_integers_is_exact_at_their_limits(dtype):
     assert opsmith.max_pool1d(x, 2, 2, 1).tolist() == [[low, high, low]]
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int16], ids=str)
+@pytest.mark.parametrize("layout", [torch.clone, channels_last])
+@pytest.mark.parametrize("channels", [15, 16, 21, 64, 147])
+def test_max_of_narrow_integers(channels, layout, dtype):
+    low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+    generator = torch.Generator().manual_seed(channels)
+    x = layout(torch.randint(low, high + 1, (2, channels, 4, 9, 11), generator=generator).to(dtype))
+    check("max_pool3d", x, [2, 3, 2], [1, 2, 3], [1, 1, 1], [2, 1, 3], True)
+    check("max_pool2d", x[:, :, 0], [1, 2])
+    only_padding = opsmith.max_pool2d(layout(x[:, :, 0, :1, :3]), 2, 1, 1, 2)
+    assert_equal(only_padding, torch.full((2, channels, 1, 3), low, dtype=dtype))
+
+
 def test_a_window_that_meets_only_padding_has_the_lowest_maximum():
     assert opsmith.max_pool1d(torch.ones(1, 1), 2, 1, 1, 2).tolist() == [[-math.inf]]
     x = torch.ones(1, 1, dtype=torch.int8)

@@ -1,6 +1,7 @@
 kernel_sources += files(
   'backward.cpp',
   'boxes.cpp',
+  'bytes.cpp',
   'formula.cpp',
   'indices.cpp',
   'pixel_loops.cpp',

@@ -1,13 +1,18 @@
 // The CPU kernels of the pooling ops.
 #include <opsmith/kernels.h>
+#include <opsmith/kernels/cpu/pool/bytes.h>
 #include <opsmith/kernels/cpu/pool/windows.h>
 
 namespace opsmith::cpu {
 namespace {
 
 void pool(const Tensor& out, const Tensor& self, const PoolGeometry& geometry, const WindowOp& op) {
-  const size_t spatial_dims = geometry.spatial_dims();
-  fold_windows(as_volumes(out, spatial_dims), as_volumes(self, spatial_dims), geometry, op);
+  const Tensor results = as_volumes(out, geometry.spatial_dims());
+  const Tensor input = as_volumes(self, geometry.spatial_dims());
+  if (op.fold == Fold::Maximum && has_pixels_of_bytes(results, input)) {
+    return fold_largest_bytes(results, input, geometry);
+  }
+  fold_windows(results, input, geometry, op);
 }
 
 }  // namespace

@@ -25,7 +25,9 @@ Scalar lowest_value(DType dtype) {
 }
 
 DType window_dtype(Fold fold, DType dtype, const PoolGeometry& geometry) {
-  if (!is_floating(dtype)) return DType::Int64;
+  if (!is_floating(dtype)) {
+    return fold == Fold::Maximum && element_size(dtype) <= 2 ? DType::Float32 : DType::Int64;
+  }
   const int64_t longest = fold == Fold::Mean ? kLongestFloat32Mean : kLongestFloat32WeightedSum;
   const bool is_long_sum = fold != Fold::Maximum && window_size(geometry) > longest;
   return is_long_sum ? DType::Float64 : promote_types(dtype, DType::Float32);

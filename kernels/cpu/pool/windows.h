@@ -37,7 +37,8 @@ inline constexpr int64_t kWidestVector = 16;
 /// The neutral value of a Maximum.
 Scalar lowest_value(DType dtype);
 
-/// What is computed in: int64, float32 or float64. Long sums of any float take float64.
+/// What is computed in: int64, float32 or float64. Long sums of any float take float64, and maxima
+/// of the integers that float32 holds take that.
 DType window_dtype(Fold fold, DType dtype, const PoolGeometry& geometry);
 
 /// `out` and `input` are [batch, channels, depth, height, width], with any strides. Taps are taken
