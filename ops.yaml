@@ -1251,10 +1251,12 @@ ops:
     autocast: none
     dtypes: numeric
     inplace: true
-    require: min_val <= max_val
+    require: [min_val <= max_val, self.dtype != uint8 or max_val >= 0]
+    let:
+      lowest: 0 if self.dtype == uint8 and min_val < 0 else min_val
     composite: >-
       _hardtanh(self, min_val, max_val) if self.is_floating else
-      clamp(self, full([], min_val, dtype=self.dtype), full([], max_val, dtype=self.dtype))
+      clamp(self, full([], lowest, dtype=self.dtype), full([], max_val, dtype=self.dtype))
 
   - func: _hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor
     doc: The `hardtanh` of floats.
@@ -1336,7 +1338,7 @@ ops:
       n: e * (e + 2)
       share: 1 / (n + 2)
     pointwise: self * (n / (n + 2))
-    grad: {self: "where(self > 20, grad, grad * share * (n + 4 * self * e * (e + 1) * share))"}
+    grad: {self: "where(self > 20, grad, grad * share * (n + self * (4 * e * (e + 1) * share)))"}
 
   - func: tanhshrink(Tensor self) -> Tensor
     doc: "`x - tanh(x)`, which does not cancel near 0."
@@ -1370,7 +1372,9 @@ ops:
   - func: glu(Tensor self, int dim=-1) -> Tensor
     doc: The first half of `self` along `dim`, times the sigmoid of the second.
     autocast: none
-    require: [self.ndim > 0, self.size(dim) % 2 == 0]
+    require:
+      - self.ndim > 0
+      - self.size(dim) >= 0 and self.shape[dim] % 2 == 0  # `size` explains a wrong `dim`
     let:
       half: self.size(dim) // 2
     composite: _gate(slice(self, dim, 0, half), slice(self, dim, half))
@@ -2292,10 +2296,10 @@ ops:
     infer: avg_pool_backward(grad, size, spatial_dims, kernel_size, stride, padding, dilation, ceil_mode)
     kernels: {cpu: avg_pool_backward, cuda: avg_pool_backward}
 
-  - func: lp_pool2d(Tensor self, float norm_type, int[2] kernel_size, int[2] stride=[], bool ceil_mode=False) -> Tensor
+  - func: lp_pool2d(Tensor self, float norm_type, int[2] kernel_size, int[2]? stride=None, bool ceil_mode=False) -> Tensor
     doc: The `norm_type`-th root of each window's sum of such powers. A window that `ceil_mode` cuts short is scaled up to a whole one.
     autocast: none
-    require: norm_type != 0
+    require: [norm_type != 0, len(kernel_size) > 0]
     let:
       size: kernel_size[0] * kernel_size[-1]
       squares: mean(self * self) * size

@@ -194,7 +194,7 @@ def _window_arguments(entry: Entry) -> Iterator[MistakeError]:
         return
     for argument in entry.window_arguments:
         wanted = str(BOOL if argument.name in WINDOW_FLAGS else kernel.type)
-        if str(argument.type) != wanted:
+        if str(argument.type.present if argument.name == "stride" else argument.type) != wanted:
             message = f"'{argument.name}' must be {wanted}, but is {argument.type}"
             yield MistakeError(entry.locate(argument), message, "change its type")
 

@@ -38,13 +38,14 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& in
   const Tensor batch = is_batch ? log_probs : opsmith::unsqueeze(log_probs, 1);
   Tensor frames = as_vector("input_lengths", input_lengths, batch.size(1));
   Tensor labels = as_vector("target_lengths", target_lengths, batch.size(1));
-  infer::ctc_losses(batch, targets, frames, labels, blank);
+  const Tensor spelled = targets.device().is_cpu() ? targets.to(batch.device()) : targets;
+  infer::ctc_losses(batch, spelled, frames, labels, blank);
   frames = beside(batch, frames, check_input_lengths);
-  labels = beside(targets, labels, check_target_lengths);
+  labels = beside(spelled, labels, check_target_lengths);
 
   const DType dtype = log_probs.dtype();
   const Tensor wide = batch.to(promote_types(dtype, DType::Float32));
-  Tensor losses = opsmith::_ctc_losses(wide, targets, frames, labels, blank);
+  Tensor losses = opsmith::_ctc_losses(wide, spelled, frames, labels, blank);
   if (zero_infinity) {
     losses = opsmith::masked_fill(losses, losses == std::numeric_limits<double>::infinity(), 0);
   }

@@ -86,6 +86,27 @@ def test_nan_gives_nan(name):
     assert run(name, torch.tensor([math.nan])).isnan().all()
 
 
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_the_largest_floats_have_finite_slopes(name, device):
+    largest = torch.finfo(torch.float32).max
+    leaf = opsmith.tensor([-largest, largest], device=device).requires_grad_()
+    getattr(opsmith, name)(leaf).backward(opsmith.ones_like(leaf.detach()))
+    assert to_torch(leaf.grad).isfinite().all()
+
+
+def test_a_negative_bound_of_hardtanh_does_not_wrap_in_uint8():
+    x = torch.tensor([0, 3, 200], dtype=torch.uint8)
+    assert opsmith.hardtanh(x).tolist() == [0, 1, 1]
+    assert opsmith.hardtanh(x, -5, 255).tolist() == [0, 3, 200]
+    with pytest.raises(ValueError, match="max_val >= 0"):
+        opsmith.hardtanh(x, -5, -1)
+
+
+def test_glu_tells_the_size_that_it_cannot_halve():
+    with pytest.raises(ValueError, match=r"self.shape is \[2, 3\]"):
+        opsmith.glu(torch.zeros(2, 3))
+
+
 def test_rrelu_draws_each_slope_and_its_gradient_uses_the_same(device):
     x = opsmith.full([4000], -1.0, device=device).requires_grad_()
     y = opsmith.rrelu(x, 0.2, 0.6, True)

@@ -140,6 +140,14 @@ def test_no_frames_spell_only_the_empty_target(device):
     assert (loss.tolist(), gradient.shape) == ([0, math.inf], (0, 2, 3))
 
 
+def test_targets_may_stay_on_the_cpu(device):
+    log_probs, targets = noise(6, 2, 4), torch.tensor([[1, 2, 3], [2, 2, 1]])
+    on_device = to_opsmith(log_probs).to(device)
+    actual = opsmith.ctc_loss(on_device, to_opsmith(targets), [6, 6], [3, 2])
+    assert_close(to_torch(actual), F.ctc_loss(log_probs, targets, [6, 6], [3, 2]))
+    assert opsmith.ctc_loss(on_device.to("meta"), targets, [6, 6], [3, 2]).shape == ()
+
+
 def test_padding_is_never_read_as_a_class():
     arguments = problem(noise(5, 2, 3), [[1, 2], [2, 0]], [5, 5], [2, 1])
     padded_wildly = arguments | {"targets": torch.tensor([[1, 2], [2, -(2**40)]])}

@@ -92,7 +92,7 @@ def test_a_power_sum_of_zero_has_a_finite_gradient(order):
 
 def test_float16_powers_may_pass_the_largest_float16():
     x = torch.full((1, 2, 2), 20000, dtype=torch.float16)
-    assert opsmith.lp_pool2d(x, 2.0, 2).item() == 40000
+    assert opsmith.lp_pool2d(x, 2.0, 2, None).item() == 40000
 
 
 @pytest.mark.parametrize("layout", [torch.clone, channels_last])
@@ -205,6 +205,7 @@ def test_layout_and_thread_count_do_not_change_the_bits():
         ("avg_pool1d", (1, 5), (2**40,), "kernel_size must be below 2^31"),
         ("avg_pool2d", (1, 5, 5), (2, 2, 0, False, True, 0), "divisor_override != 0"),
         ("lp_pool2d", (1, 5, 5), (0.0, 2), "norm_type != 0"),
+        ("lp_pool2d", (1, 5, 5), (2.0, []), "len(kernel_size) > 0"),
         ("max_pool3d", (1, 5, 5), (2,), "self must be 4-d or 5-d"),
         ("adaptive_avg_pool2d", (5, 5), (1,), "self must be 3-d or 4-d"),
         ("adaptive_avg_pool2d", (1, 5, 5), (-1,), "output_size must be at least 0"),
