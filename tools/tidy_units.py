@@ -33,7 +33,8 @@ def main() -> None:
             continue
         file = checked_file(unit, build)
         if file in files or (has_device_headers and file.name == _SHARD):
-            commands.setdefault(unit, command | {"command": _PRECOMPILED.sub("", command["command"])})
+            command["command"] = _PRECOMPILED.sub("", command["command"])
+            commands.setdefault(unit, command)
     output.mkdir(exist_ok=True)
     (output / "compile_commands.json").write_text(json.dumps([*commands.values()]))
     print("".join(f"{unit}\0" for unit in commands), end="")
