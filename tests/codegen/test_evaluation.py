@@ -63,7 +63,7 @@ def test_numpy_agrees_with_the_kernels_on_the_primitives(builtins):
                 trial.run(op)
                 covered |= new
     # No built-in op has these, but `rare` in gradients/ops.yaml does.
-    assert {*PRIMITIVES} - covered == {"copysign", "exp2", "fmod", "trunc"}
+    assert {*PRIMITIVES} - covered == {"exp2", "fmod", "trunc"}
 
 
 def test_a_kernel_that_is_not_its_formula_is_found(builtins):

@@ -119,7 +119,8 @@ def test_every_builtin_op_has_a_doc():
 def test_the_manual_s_schemas_and_its_sample_mistake_are_real(load):
     manual = (ROOT / "docs/schema.md").read_text("utf-8")
     schemas = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    assert [load(text).ops[0].signature.name for text in schemas] == ["swiglu", "attend"]
+    names = [load(text).ops[0].signature.name for text in schemas]
+    assert names == ["swiglu", "soft_pool", "attend"]
     with pytest.raises(SchemaError) as raised:
         load(schemas[0].replace("sigmoid", "sigmod"))
     assert "ops.yaml" + str(raised.value).split("ops.yaml")[1] in manual
