@@ -84,8 +84,8 @@ def test_indices_are_those_of_the_first_maximum_or_the_last_nan(channels, dtype,
 
 
 @pytest.mark.parametrize("order", [1.0, 2.0, 3.0])
-def test_a_power_sum_of_zero_has_a_finite_gradient(order):
-    x = opsmith.zeros([1, 2, 2]).requires_grad_()
+def test_a_power_sum_of_zero_has_a_finite_gradient(order, device):
+    x = opsmith.zeros([1, 2, 2], device=device).requires_grad_()
     opsmith.lp_pool2d(x, order, 2).sum().backward()
     assert x.grad.tolist() == [[[float(order == 1)] * 2] * 2]
 

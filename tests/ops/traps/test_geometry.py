@@ -3,14 +3,14 @@
 test_properties.py has the other faults of layout: gaps, reversal, odd strides and overlap.
 """
 
-from itertools import product
+from itertools import count, product
 
 import pytest
 import torch
 from opsmith._codegen.signature import Base
 
 from ..support.cases import CASES, SIZES
-from ..support.exchange import map_tensors, to_torch
+from ..support.exchange import map_tensors, tensors_in, to_torch
 from ..support.layouts import far_apart
 from ..support.reference import check_against_pytorch
 from .exact import run, small_integers
@@ -52,14 +52,24 @@ def test_a_product_of_no_terms_leaves_the_scaled_addend(dtype):
     assert torch.equal(result, bias.expand(2, 5))
 
 
+MOST_SPREAD = 5  # tensors in one call, so that their gaps fit the addresses of the shim's device
+
+
+def spread(arguments, dim, first):
+    places = count(-first)
+    return map_tensors(
+        lambda t: far_apart(t, dim) if 0 <= next(places) < MOST_SPREAD else t, arguments
+    )
+
+
 @pytest.mark.shim_only  # a GPU would need memory for the gaps too
 @pytest.mark.parametrize("overload", [name for name in WITH_TENSORS if name != "view"])
 def test_elements_may_be_more_than_2_to_the_31_apart(overload):
     case = CASES[overload][-1]
     arguments = case.make(case.usual_dtype)
     expected = case.run(case.place(arguments))
-    for dim in (0, -1):
-        actual = case.run(map_tensors(lambda t, dim=dim: far_apart(t, dim), case.place(arguments)))
+    for dim, first in product((0, -1), range(0, len([*tensors_in(arguments)]), MOST_SPREAD)):
+        actual = case.run(spread(case.place(arguments), dim, first))
         if case.is_uninitialized:
             assert actual.shape == expected.shape
         else:
