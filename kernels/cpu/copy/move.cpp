@@ -47,9 +47,13 @@ HWY_NOINLINE void fill_rows(D d, T* to, int64_t to_row_stride, const T* from,
   for (int64_t row = 0; row < rows; ++row) {
     const auto value = hn::Set(d, from[row * from_row_stride]);
     T* target = to + row * to_row_stride;
-    for (int64_t i = 0; i < columns - kLanes; i += kLanes) {
+    // A loop of one store runs at half speed if its code happens to cross a cache line.
+    int64_t i = 0;
+    for (; i + 2 * kLanes < columns; i += 2 * kLanes) {
       hn::StoreU(value, d, target + i);
+      hn::StoreU(value, d, target + i + kLanes);
     }
+    if (i + kLanes < columns) hn::StoreU(value, d, target + i);
     hn::StoreU(value, d, target + columns - kLanes);
   }
 }
