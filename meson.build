@@ -47,6 +47,8 @@ subdir('kernels')
 abi_version = fs.read('src/opsmith/dispatch/op.h').split('kAbiVersion = ')[1].split(';')[0]
 opsmith_includes = [include_directories('src'), generated_includes]
 precompiled_header = meson.current_source_dir() / 'dependencies/precompiled.h'
+exports = meson.current_source_dir() / 'install/exports.map'
+export_arguments = ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + exports]
 compile_arguments = {
   'include_directories': opsmith_includes,
   'implicit_include_directories': false,
@@ -59,7 +61,7 @@ compile_arguments = {
   + (is_selective ? ['-DOPSMITH_IN_SELECTIVE_CORE', '-ffunction-sections', '-fdata-sections'] : []),
 }
 core_arguments = compile_arguments + {
-  'link_args': ['-Wl,-Bsymbolic-functions'] + (is_selective ? ['-Wl,--gc-sections'] : []),
+  'link_args': export_arguments + (is_selective ? ['-Wl,--gc-sections'] : []),
   'soversion': abi_version,
   'install': true,
   'install_dir': library_folder,

@@ -119,7 +119,7 @@ ops:
   - func: dropout(Tensor input, float p, bool train) -> Tensor
     doc: If `train`, each element times 0 with probability `p` and else times `1 / (1 - p)`; if not, `input` itself.
     autocast: none
-    inplace: true
+    in_place: true
     require: 0 <= p <= 1
     composite: >-
       _dropout(input, rand(input.shape, device=input.device) >= p, 1 / (1 - p) if p < 1 else 0.0)
@@ -128,7 +128,7 @@ ops:
   - func: _dropout(Tensor input, Tensor keep, float scale) -> Tensor
     doc: The part of `dropout` that follows the drawing of its mask.
     autocast: none
-    inplace: false
+    in_place: false
     pointwise: input * where(keep, scale, 0)
 
   # ---- View and copy -----------------------------------------------------------------------------
@@ -295,7 +295,7 @@ ops:
     doc: Writes `src` into `self`, broadcasting, casting and crossing devices as needed.
     autocast: none
     dtypes: all
-    cross_device: true
+    crosses_devices: true
     infer: copy(self, src)
     kernels: {cpu: "copy(self, src)", cuda: "copy(self, src, non_blocking)"}
     grad: {self: 0, src: grad}
@@ -460,7 +460,7 @@ ops:
     doc: Each matrix, with zeros above the diagonal that lies `diagonal` places over the main one.
     autocast: none
     dtypes: all
-    inplace: true
+    in_place: true
     infer: triangle(self)
     kernels: {cpu: tril, cuda: tril}
     grad: {self: "tril(grad, diagonal)"}
@@ -469,7 +469,7 @@ ops:
     doc: Each matrix, with zeros below the diagonal that lies `diagonal` places over the main one.
     autocast: none
     dtypes: all
-    inplace: true
+    in_place: true
     infer: triangle(self)
     kernels: {cpu: triu, cuda: triu}
     grad: {self: "triu(grad, diagonal)"}
@@ -481,7 +481,7 @@ ops:
     <<: &scatter
       autocast: none
       dtypes: all
-      inplace: true
+      in_place: true
       runs_in_place: true
       shape: self.shape
     infer: scatter
@@ -687,7 +687,7 @@ ops:
     autocast: none
     dtypes: numeric
     operator: //
-    inplace: true
+    in_place: true
     composite: div(self, other, rounding_mode="floor")
 
   - func: floor_divide.Scalar(Tensor self, Scalar other) -> Tensor
@@ -695,7 +695,7 @@ ops:
     autocast: none
     dtypes: numeric
     operator: //
-    inplace: true
+    in_place: true
     composite: div(self, other, rounding_mode="floor")
 
   - func: floor_divide.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
@@ -911,21 +911,21 @@ ops:
     doc: Whether each element is NaN.
     autocast: none
     dtypes: all
-    inplace: false
+    in_place: false
     pointwise: isnan(self)
 
   - func: isinf(Tensor self) -> Tensor
     doc: Whether each element is infinite.
     autocast: none
     dtypes: all
-    inplace: false
+    in_place: false
     pointwise: isinf(self)
 
   - func: isfinite(Tensor self) -> Tensor
     doc: Whether each element is neither infinite nor NaN.
     autocast: none
     dtypes: all
-    inplace: false
+    in_place: false
     pointwise: isfinite(self)
 
   - func: logical_and(Tensor self, Tensor other) -> Tensor
@@ -1044,14 +1044,14 @@ ops:
     doc: "`self`, with a number where `mask` holds."
     autocast: none
     dtypes: all
-    inplace: true
+    in_place: true
     composite: masked_fill(self, mask, full([], value, dtype=self.dtype))
 
   - func: masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor
     doc: "`self`, with the value of a 0-d tensor where `mask` holds."
     autocast: none
     dtypes: all
-    inplace: true
+    in_place: true
     require: [mask.dtype == bool, value.ndim == 0]
     composite: where(mask, to(value, self.dtype), self)
 
@@ -1060,7 +1060,7 @@ ops:
     <<: &where
       autocast: none
       dtypes: all
-      inplace: false
+      in_place: false
       pointwise: where(condition, self, other)
 
   - func: where.ScalarSelf(Tensor condition, Scalar self, Tensor other) -> Tensor
@@ -1250,7 +1250,7 @@ ops:
     doc: Each element, clamped to between `min_val` and `max_val`, which for integers lose their fractions.
     autocast: none
     dtypes: numeric
-    inplace: true
+    in_place: true
     require: [min_val <= max_val, self.dtype != uint8 or max_val >= 0]
     let:
       lowest: 0 if self.dtype == uint8 and min_val < 0 else min_val
@@ -1261,7 +1261,7 @@ ops:
   - func: _hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor
     doc: The `hardtanh` of floats.
     autocast: none
-    inplace: false
+    in_place: false
     pointwise: minimum(maximum(self, min_val), max_val)
     grad: {self: "where((self <= min_val) | (self >= max_val), 0, grad)"}
 
@@ -1279,7 +1279,7 @@ ops:
   - func: rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False) -> Tensor
     doc: Negative elements times a slope, which in training each draws from between `lower` and `upper`, and otherwise is the middle.
     autocast: none
-    inplace: true
+    in_place: true
     require: -inf < lower <= upper < inf
     composite: >-
       _rrelu(self, rand(self.shape, dtype=self.dtype, device=self.device), lower, upper)
@@ -1288,7 +1288,7 @@ ops:
   - func: _rrelu(Tensor self, Tensor draws, Scalar lower=0, Scalar upper=1) -> Tensor
     doc: The part of `rrelu` that follows its draws from between 0 and 1.
     autocast: none
-    inplace: false
+    in_place: false
     pointwise: where(self > 0, self, self * (lower + draws * (upper - lower)))
     grad: {draws: none}
 
@@ -1382,7 +1382,7 @@ ops:
   - func: _gate(Tensor self, Tensor gate) -> Tensor
     doc: The part of `glu` that follows the halving.
     autocast: none
-    inplace: false
+    in_place: false
     pointwise: self * sigmoid(gate)
 
   - func: prelu(Tensor self, Tensor weight) -> Tensor
@@ -1408,7 +1408,7 @@ ops:
   - func: _prelu(Tensor self, Tensor weight) -> Tensor
     doc: The part of `prelu` that follows the reshaping of its weight.
     autocast: none
-    inplace: false
+    in_place: false
     pointwise: where(self > 0, self, self * weight)
 
   - func: softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
@@ -1639,7 +1639,7 @@ ops:
     <<: &running_total
       autocast: set_dtype
       dtypes: all
-      inplace: true
+      in_place: true
     infer: scan
     kernels: {cpu: "cumsum(self, dim)", cuda: "cumsum(self, dim)"}
     grad: {self: "flip(cumsum(flip(grad, [dim]), dim), [dim])"}
@@ -1822,7 +1822,7 @@ ops:
     doc: "`beta * self + alpha * (mat1 @ mat2)`. If `beta` is 0, `self` is not read."
     autocast: fp16
     dtypes: numeric
-    inplace: true
+    in_place: true
     infer: addmm
     kernels: {cpu: addmm, cuda: addmm}
     grad:
@@ -1895,7 +1895,7 @@ ops:
     doc: "`beta * self + alpha * (mat @ vec)`. If `beta` is 0, `self` is not read."
     autocast: fp16
     dtypes: numeric
-    inplace: true
+    in_place: true
     infer: addmv
     kernels: {cpu: addmv, cuda: addmv}
     grad:
@@ -1907,7 +1907,7 @@ ops:
     doc: "`beta * self`, plus `alpha` times the outer product of two vectors. If `beta` is 0, `self` is not read."
     autocast: fp16
     dtypes: all
-    inplace: true
+    in_place: true
     require: [vec1.ndim == 1, vec2.ndim == 1]
     composite: _addr(expand(self, vec1.shape + vec2.shape), unsqueeze(vec1, 1), vec2, beta, alpha)
 
@@ -1915,7 +1915,7 @@ ops:
     doc: The part of `addr` that follows the reshaping of its arguments.
     autocast: none
     dtypes: all
-    inplace: false
+    in_place: false
     pointwise: alpha * column * row if beta == 0 else beta * self + alpha * column * row
 
   - func: bmm(Tensor self, Tensor mat2) -> Tensor
@@ -1932,7 +1932,7 @@ ops:
     doc: "`beta * self + alpha * bmm(batch1, batch2)`. If `beta` is 0, `self` is not read."
     autocast: fp16
     dtypes: numeric
-    inplace: true
+    in_place: true
     infer: baddbmm
     kernels: {cpu: baddbmm, cuda: baddbmm}
     grad:
@@ -1944,7 +1944,7 @@ ops:
     doc: "`beta * self`, plus `alpha` times the sum of the batches' products. If `beta` is 0, `self` is not read."
     autocast: fp16
     dtypes: numeric
-    inplace: true
+    in_place: true
     infer: addbmm
     kernels: {cpu: addbmm, cuda: addbmm}
     grad:
@@ -1987,7 +1987,7 @@ ops:
     doc: The determinants of the matrices `[[a, b], [c, d]]`, of which `cross` is made.
     autocast: none
     dtypes: numeric
-    inplace: false
+    in_place: false
     pointwise: a * d - b * c
 
   - func: nuclear_norm(Tensor self, bool keepdim=False) -> Tensor
@@ -2959,7 +2959,7 @@ ops:
   - func: _logit_slopes(Tensor log_probs, Tensor classes, Tensor labels, Tensor slopes) -> Tensor
     doc: The gradients of logits, from those of the log-probabilities of their labels.
     autocast: none
-    inplace: false
+    in_place: false
     pointwise: (where(classes == labels, 1, 0) - exp(log_probs)) * slopes
     grad: none
 

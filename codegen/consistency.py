@@ -28,7 +28,7 @@ _BODIES_OF_KEY = {
     "infer": ("kernels",),
     "shape": ("kernels", "any"),
     "folds_casts": ("kernels",),
-    "cross_device": ("kernels",),
+    "crosses_devices": ("kernels",),
     "runs_when_empty": ("kernels",),
     "runs_in_place": ("kernels",),
 }
@@ -85,9 +85,9 @@ def _keys(entry: Entry) -> Iterator[MistakeError]:
             yield MistakeError(entry.locate(dtype), message, "change it, or the key 'dtypes'")
     if entry.operator and not entry.is_builtin:
         yield MistakeError(at["operator"], "only built-in ops have operators", "remove the key")
-    if entry.inplace and not entry.can_be_in_place:
+    if entry.in_place and not entry.can_be_in_place:
         message = "an in-place form needs a first argument and one result, both of type Tensor"
-        yield MistakeError(at["inplace"], message, "remove the key")
+        yield MistakeError(at["in_place"], message, "remove the key")
 
 
 def _grad_names(entry: Entry) -> Iterator[MistakeError]:

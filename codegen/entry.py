@@ -55,9 +55,9 @@ class Entry:
     autocast: str = "none"
     instead: str = ""
     operator: str = ""
-    inplace: bool | None = None
+    in_place: bool | None = None
     folds_casts: bool = False
-    cross_device: bool = False
+    crosses_devices: bool = False
     runs_when_empty: bool = False
     runs_in_place: bool = False
     test: Testing = field(default_factory=Testing)
@@ -102,8 +102,8 @@ class Entry:
 
     @property
     def has_in_place(self) -> bool:
-        if self.inplace is not None:
-            return self.inplace
+        if self.in_place is not None:
+            return self.in_place
         keeps_sizes = self.body_kind == "pointwise" and not self.reduction_argument
         return keeps_sizes and self.can_be_in_place
 

@@ -196,13 +196,13 @@ ENTRY_KEYS: Keys = {
     ),
     "infer": Key(CODE, "The C++ function that checks the arguments and describes the results."),
     "shape": Key(CODE, "The sizes of the result, as an expression."),
-    "inplace": Key(FLAG, "Adds or drops the in-place form."),
+    "in_place": Key(FLAG, "Adds or drops the in-place form."),
     "operator": Key(
         choice("operator", OPERATORS + COMPARISONS),
         "The operator that calls the op. Built-in ops only.",
     ),
     "folds_casts": Key(FLAG, "The kernels read 16-bit floats into a float32 output."),
-    "cross_device": Key(FLAG, "The kernels take tensors on different devices."),
+    "crosses_devices": Key(FLAG, "The kernels take tensors on different devices."),
     "runs_when_empty": Key(FLAG, "The kernels run even when their outputs are empty."),
     "runs_in_place": Key(
         FLAG, "In the in-place form, the kernels' output may be their first argument."

@@ -1,5 +1,6 @@
 gtest_main = dependency('gtest', main: true, include_type: 'system')
 gmock = dependency('gmock', include_type: 'system')
+test_header = meson.current_source_dir() / 'precompiled.h'
 
 # Each folder makes one test program.
 subdir('runtime')

@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 Activation parse_activation(std::string_view name) {
   // In the order of the enum.
@@ -19,4 +19,4 @@ Activation parse_activation(std::string_view name) {
   throw ValueError("activation must be one of ", choices, ", but is '", name, "'");
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -4,7 +4,7 @@
 #include <opsmith/core/scalar.h>
 #include <opsmith/core/tensor.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// True for int64, and false for float64. A floating `end` can take a whole `start` and `step`
 /// beyond int64.
@@ -15,4 +15,4 @@ inline bool counts_in_integers(const Tensor& out, Scalar start, Scalar step) {
   return last >= INT64_MIN && last <= INT64_MAX;
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

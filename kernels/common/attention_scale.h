@@ -6,10 +6,10 @@
 #include <cmath>
 #include <optional>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 inline double attention_scale(const Tensor& query, std::optional<double> scale) {
   return scale.value_or(query.size(-1) == 0 ? 1 : 1 / std::sqrt(query.size(-1)));
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// The parts of `alternative` say what else the target may hold.
 template <class... Parts>
@@ -23,4 +23,4 @@ template <class... Parts>
   throw_bad_target(label, classes, " or -1");
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -6,7 +6,7 @@
 
 #include <opsmith/kernels/common/recurrence.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 template <class T>
 struct CellStep {
@@ -35,4 +35,4 @@ struct CellStepBackward {
   T* of_hidden_terms;  // the same memory, except in a GRU
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 ConvGeometry::ConvGeometry(IntList input, IntList weight, const ConvSettings& settings)
     : spatial_dims_(weight.size() - 2), transposed_(settings.transposed), groups_(settings.groups) {
@@ -114,4 +114,4 @@ ConvPhase ConvGeometry::phase(size_t axis, int64_t index) const {
   return phase;
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -3,7 +3,7 @@
 
 #include <opsmith/kernels/common/window_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// The arguments of `convolution` that are not tensors.
 struct ConvSettings {
@@ -67,4 +67,4 @@ class OPSMITH_API ConvGeometry {
   WindowAxes axes_;
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

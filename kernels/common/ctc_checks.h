@@ -3,7 +3,7 @@
 
 #include <opsmith/core/tensor.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 [[noreturn]] inline void throw_bad_input_length(int64_t length, int64_t frames) {
   throw ValueError("input_lengths must hold lengths from 0 to the ", frames,
@@ -40,4 +40,4 @@ inline void check_target_lengths(IntList lengths, const Tensor& targets) {
   if (targets.dim() == 1 && total != most) throw_bad_total_length(total, most);
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 namespace {
 
 std::optional<int32_t> row_major_leading(const MatrixLayout& matrix) {
@@ -58,4 +58,4 @@ void GemmGeometry::throw_misfit(const char* reason) {
   throw ValueError("cannot lay out a matrix product: ", reason);
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// Where the elements of a matrix are. Strides count elements, and may be zero or negative.
 struct MatrixLayout {
@@ -133,4 +133,4 @@ class OPSMITH_API GemmGeometry {
   Strides addend_;
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -1,6 +1,6 @@
 #include <opsmith/kernels/common/grid_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 GridGeometry::GridGeometry(IntList input, IntList grid, int64_t interpolation_mode,
                            int64_t padding_mode, bool align_corners)
@@ -45,4 +45,4 @@ GridGeometry::GridGeometry(IntList input, IntList grid, int64_t interpolation_mo
   }
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -3,7 +3,7 @@
 
 #include <opsmith/kernels/common/window_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 // Both have PyTorch's numbers.
 enum class GridInterpolation : uint8_t { Linear, Nearest, Cubic };
@@ -40,4 +40,4 @@ struct OPSMITH_API GridGeometry {
   GridAxis axes[kMaxSpatialDims] = {};  // width first, as in the grid
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -1,7 +1,7 @@
 #include <opsmith/core/error.h>
 #include <opsmith/kernels/common/lookup.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 namespace {
 
 Dims strides_outside(const Tensor& self, int64_t dim, int64_t rank) {
@@ -40,4 +40,4 @@ void throw_bad_lookup(const char* index_name, int64_t value, int64_t dim, IntLis
                    sizes, ", but holds ", value);
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

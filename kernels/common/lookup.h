@@ -4,7 +4,7 @@
 
 #include <opsmith/core/tensor.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// A gather, with strides for each dimension of the result. It refers to the op's arguments.
 struct OPSMITH_API Lookup {
@@ -24,4 +24,4 @@ struct OPSMITH_API Lookup {
 [[noreturn]] OPSMITH_API void throw_bad_lookup(const char* index_name, int64_t value, int64_t dim,
                                                IntList sizes);
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

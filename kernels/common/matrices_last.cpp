@@ -3,7 +3,7 @@
 
 #include <utility>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 Tensor with_matrices_last(const Tensor& self, IntList dim) {
   int64_t shorter = wrap_dim(dim[0], self.dim());
@@ -24,4 +24,4 @@ Tensor with_matrices_last(const Tensor& self, IntList dim) {
   return make_view(self, sizes, strides);
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// The gradients of a row norm's weight and bias come in parts, each for this many rows.
 inline constexpr int64_t kRowsPerBand = 32;
@@ -107,4 +107,4 @@ struct ChannelSets {
   }
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

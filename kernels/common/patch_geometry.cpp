@@ -1,6 +1,6 @@
 #include <opsmith/kernels/common/patch_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 PatchGeometry::PatchGeometry(IntList image, IntList kernel_size, IntList dilation, IntList padding,
                              IntList stride) {
@@ -28,4 +28,4 @@ PatchGeometry::PatchGeometry(IntList image, IntList kernel_size, IntList dilatio
   checked_numel({height.kernel, width.kernel, height.output, width.output});
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -3,7 +3,7 @@
 
 #include <opsmith/kernels/common/window_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 struct OPSMITH_API PatchGeometry {
   /// `image` is a height and a width. Throws if no window fits it.
@@ -18,4 +18,4 @@ struct OPSMITH_API PatchGeometry {
   WindowAxis width;
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

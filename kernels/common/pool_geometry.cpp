@@ -1,6 +1,6 @@
 #include <opsmith/kernels/common/pool_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 namespace {
 
 int64_t count_windows(const WindowAxis& axis, bool ceil_mode) {
@@ -102,4 +102,4 @@ IndexRange PoolGeometry::reach(size_t axis_index, IndexRange windows) const {
   return {begin, std::clamp(axis.index(windows.end - 1, axis.kernel - 1) + 1, begin, axis.input)};
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -3,7 +3,7 @@
 
 #include <opsmith/kernels/common/window_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 struct PoolSettings {
   IntList kernel_size;
@@ -71,4 +71,4 @@ class OPSMITH_API PoolGeometry {
   WindowAxes axes_;
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -6,7 +6,7 @@
 
 #include <cfloat>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// With this bit flipped, an element of either 8-bit dtype reads as its value plus the bit. So one
 /// loop over unsigned bytes serves both.
@@ -108,4 +108,4 @@ class Requantizer {
   int32_t added_after_;
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -2,7 +2,7 @@
 #include <opsmith/kernels/common/conv_geometry.h>
 #include <opsmith/kernels/common/quantized_conv.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 namespace {
 
 /// A view [batch, channels, height, width] of an image or a batch of them.
@@ -55,4 +55,4 @@ QuantizedConv QuantizedConv::of_linear(QuantizedTensor out, QuantizedTensor inpu
           .order = ZeroPointOrder::AfterRounding};
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -5,7 +5,7 @@
 #include <opsmith/kernels/common/quantization.h>
 #include <opsmith/kernels/common/window_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 struct QuantizedTensor {
   Tensor values;
@@ -49,4 +49,4 @@ struct OPSMITH_API QuantizedConv {
   }
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

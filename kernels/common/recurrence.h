@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <string_view>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 enum class Cell : uint8_t { Lstm, Gru, Tanh, Relu };
 
@@ -80,4 +80,4 @@ inline void check_batch_sizes(IntList batch_sizes, int64_t rows, int64_t batch) 
   }
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

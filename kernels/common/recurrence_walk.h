@@ -15,7 +15,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels/common/cell_step.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// The arguments that `_recurrence` shares with its gradient.
 struct RecurrentLayer {
@@ -176,4 +176,4 @@ void walk_backward(const RecurrentLayer& layer, const Tensor& of_unprojected,
   });
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

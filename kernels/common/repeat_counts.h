@@ -3,7 +3,7 @@
 
 #include <opsmith/core/error.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 inline void check_repeat_count(int64_t count) {
   if (count < 0) throw ValueError("repeats must hold no negative count, but holds ", count);
@@ -20,4 +20,4 @@ inline void check_repeats_total(int64_t output_size, int64_t total) {
   }
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

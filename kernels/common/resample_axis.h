@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 enum class Resampling : uint8_t {
   Constant,
@@ -130,4 +130,4 @@ struct ResampleAxis {
   }
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

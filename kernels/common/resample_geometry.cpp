@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 namespace {
 
 /// Sums of a few such lengths still fit in 64 bits, and float64 counts their elements exactly.
@@ -173,4 +173,4 @@ BlockViews::BlockViews(const Tensor& deep_images, const Tensor& wide_images, int
       {image, in_wide[0], factor * in_wide[1], in_wide[1], factor * in_wide[2], in_wide[2]});
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 class OPSMITH_API ResampleGeometry {
  public:
@@ -47,4 +47,4 @@ struct OPSMITH_API BlockViews {
   Tensor wide;
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -1,7 +1,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels/common/scatter.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 namespace {
 
 Tensor at_least_1d(const Tensor& tensor) {
@@ -54,4 +54,4 @@ Lookup Scatter::lookup() const {
   return lookup;
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -10,7 +10,7 @@
 #include <limits>
 #include <string_view>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// What a place does with a term. A mean is a sum that is divided at the end.
 enum class ScatterFold : uint8_t { Assign, Sum, Mean, Product, Max, Min };
@@ -92,4 +92,4 @@ struct OPSMITH_API Scatter {
   const char* index_name = "index";
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -3,7 +3,7 @@
 
 #include <opsmith/core/error.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 /// Where step `step` of a sequence comes from, once its first `length` steps are reversed.
 constexpr int64_t reversed_position(int64_t step, int64_t length) {
@@ -15,4 +15,4 @@ constexpr int64_t reversed_position(int64_t step, int64_t length) {
                    " steps of time_dim, but holds ", length);
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 template <class T>
 struct SgdFactors {
@@ -41,4 +41,4 @@ struct AdamwFactors {
   T eps;
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

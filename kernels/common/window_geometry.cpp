@@ -1,7 +1,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/kernels/common/window_geometry.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 Dims spatial_setting(const char* name, IntList values, size_t spatial_dims, int64_t lowest) {
   if (values.size() != 1 && values.size() != spatial_dims) {
@@ -60,4 +60,4 @@ Tensor as_volumes(const Tensor& tensor, size_t spatial_dims) {
   return make_view(tensor, sizes, strides);
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

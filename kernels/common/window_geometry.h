@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 inline constexpr size_t kMaxSpatialDims = 3;
 
@@ -78,4 +78,4 @@ OPSMITH_API bool has_channels_last_order(const Tensor& tensor);
 /// channels, the last `spatial_dims` and perhaps the batch.
 OPSMITH_API Tensor as_volumes(const Tensor& tensor, size_t spatial_dims);
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

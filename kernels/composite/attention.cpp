@@ -5,7 +5,7 @@
 
 #include <limits>
 
-namespace opsmith::attention_parts {
+namespace opsmith::attention_detail {
 
 Tensor served(const Tensor& tensor, const Tensor& query, bool is_grouped) {
   Tensor wide = tensor.rename({}).to(promote_types(tensor.dtype(), DType::Float32));
@@ -29,14 +29,14 @@ Tensor weights(const Tensor& query, const Tensor& key, OptionalTensor mask, bool
   return where(sees_nothing, 0, softmax(where(sees_nothing, 0, scores), -1));
 }
 
-}  // namespace opsmith::attention_parts
+}  // namespace opsmith::attention_detail
 
 namespace opsmith::any_backend {
 
 Tensor attention_with_dropout(const Tensor& query, const Tensor& key, const Tensor& value,
                               OptionalTensor attn_mask, double dropout_p, bool is_causal,
                               std::optional<double> scale, bool enable_gqa) {
-  using namespace attention_parts;
+  using namespace attention_detail;
   if (!(dropout_p >= 0 && dropout_p <= 1)) {
     throw ValueError("dropout_p must be from 0 to 1, but is ", dropout_p);
   }

@@ -10,7 +10,7 @@
 #define OPSMITH_FOR_PLUGIN OPSMITH_API
 #endif
 
-namespace opsmith::attention_parts {
+namespace opsmith::attention_detail {
 
 /// Keys or values in float32 or float64. If `is_grouped`, there is a head for each of the query's.
 OPSMITH_FOR_PLUGIN Tensor served(const Tensor& tensor, const Tensor& query, bool is_grouped);
@@ -19,4 +19,4 @@ OPSMITH_FOR_PLUGIN Tensor served(const Tensor& tensor, const Tensor& query, bool
 OPSMITH_FOR_PLUGIN Tensor weights(const Tensor& query, const Tensor& key, OptionalTensor mask,
                                   bool is_causal, int64_t first_query, double scale);
 
-}  // namespace opsmith::attention_parts
+}  // namespace opsmith::attention_detail

@@ -14,7 +14,7 @@ constexpr int64_t kBilinearElements = 1 << 22;
 
 /// Intermediate products are kept in float32, so that a 16-bit result is rounded once.
 Tensor widened(const Tensor& tensor) {
-  return is_half(tensor.dtype()) ? tensor.to(DType::Float32) : tensor;
+  return is_reduced_float(tensor.dtype()) ? tensor.to(DType::Float32) : tensor;
 }
 
 void check_chain(TensorList matrices) {

@@ -93,7 +93,7 @@ void check_params(const Network& network, const Input& input) {
 }
 
 Tensor widened(const Tensor& tensor) {
-  return is_half(tensor.dtype()) ? tensor.to(DType::Float32) : tensor;
+  return is_reduced_float(tensor.dtype()) ? tensor.to(DType::Float32) : tensor;
 }
 
 /// One direction of one layer. `index` counts those, as the first dimension of the states does.

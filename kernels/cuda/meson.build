@@ -86,7 +86,8 @@ cuda_plugin = shared_library(
   link_with: libopsmith,
   link_language: 'cpp',
   # With the new tags, LD_LIBRARY_PATH comes before the run-time search path.
-  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--enable-new-dtags'],
+  link_args: export_arguments + ['-Wl,--enable-new-dtags'],
+  gnu_symbol_visibility: 'hidden',
   build_rpath: toolkit_lib,
   install_rpath: '$ORIGIN:' + toolkit_lib,
   override_options: ['cuda_std=c++20'],

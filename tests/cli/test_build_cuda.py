@@ -38,7 +38,7 @@ TWICE = """\
 ON_THE_CPU = """\
 import sys, opsmith
 demo = opsmith.load_library(sys.argv[1])
-assert all("cuda" in schema.backends for schema in demo.schemas())
+assert all("cuda" in schema.backends for schema in opsmith.schemas(demo))
 image = opsmith.tensor([[3.0, 3.0]])
 print(demo.rms(image).item(), demo.blur(image).numpy().tolist())
 """

@@ -149,7 +149,7 @@ def test_a_hand_made_view_differentiates(slopes):
 
 
 def test_the_schemas_say_which_ops_differentiate(slopes):
-    others = {schema.name for schema in slopes.schemas() if not schema.differentiable}
+    others = {schema.name for schema in opsmith.schemas(slopes) if not schema.differentiable}
     assert others == {"is_large", "opaque_product", "store"}
 
 

@@ -257,7 +257,10 @@ def test_observe_records_calls_with_their_depth_and_results(x):
 class TestUsersLibrary:
     def test_has_its_own_functions_and_schemas(self, probe, x):
         assert probe.accept(x).tolist() == (-x).tolist()
-        assert [schema.name for schema in probe.schemas()] == ["accept", "sum_and_difference"]
+        assert [schema.name for schema in opsmith.schemas(probe)] == [
+            "accept",
+            "sum_and_difference",
+        ]
         assert opsmith.schemas(probe)[0].library == "probe"
         assert "Negates `self`" in pydoc.render_doc(probe)
         assert not hasattr(opsmith, "accept")

@@ -10,7 +10,7 @@ namespace opsmith {
 
 using Numbers = std::vector<double>;
 
-inline void PrintTo(DType dtype, std::ostream* stream) { *stream << name(dtype); }
+inline void PrintTo(DType dtype, std::ostream* stream) { *stream << dtype_name(dtype); }
 
 /// A 1-d tensor of these values.
 inline Tensor vector_of(FloatList numbers, DType dtype = DType::Float32) {

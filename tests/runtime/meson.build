@@ -19,6 +19,7 @@ runtime_tests = executable(
   'selection/recorder_test.cpp',
   dependencies: [opsmith_dep, gtest_main, dependency('threads')],
   # The work is all in the library, and optimising the tests would triple their build time.
+  cpp_pch: test_header,
   override_options: ['optimization=0'],
 )
 test('runtime', runtime_tests, protocol: 'gtest')

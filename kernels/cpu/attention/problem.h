@@ -1,7 +1,7 @@
 // The arguments of one call of attention, and what both ways of computing it share.
 #pragma once
 
-#include <opsmith/core/random.h>
+#include <opsmith/core/random_stream.h>
 #include <opsmith/kernels/cpu/copy/tiling.h>
 #include <opsmith/kernels/cpu/support/matrix_batch.h>
 

@@ -15,12 +15,12 @@ inline Loop element_loop(const Loops& loops, DType compute) {
 
 /// Whether a loop that computes in `compute` reads and writes `dtype` by itself.
 constexpr bool is_accessible(DType dtype, DType compute) {
-  return dtype == compute || (compute == DType::Float32 && is_half(dtype));
+  return dtype == compute || (compute == DType::Float32 && is_reduced_float(dtype));
 }
 
 /// For consecutive elements of an accessible dtype.
 constexpr Access access_to(DType dtype) {
-  if (!is_half(dtype)) return Access::Native;
+  if (!is_reduced_float(dtype)) return Access::Native;
   return dtype == DType::Float16 ? Access::Float16 : Access::BFloat16;
 }
 

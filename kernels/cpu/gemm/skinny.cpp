@@ -98,7 +98,7 @@ void multiply_by_streaming(const Product& product, int64_t slice_depth) {
           .columns = whole,
           .depth = depth,
           .accumulates = k > 0};
-      is_half(dtype) ? multiply_narrow_panel(slice, dtype) : multiply_panel(slice);
+      is_reduced_float(dtype) ? multiply_narrow_panel(slice, dtype) : multiply_panel(slice);
       if (whole == columns) continue;
 
       // Reading the last few columns in place would go past the end of a row.

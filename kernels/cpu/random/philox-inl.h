@@ -7,7 +7,7 @@
 #define OPSMITH_KERNELS_CPU_RANDOM_PHILOX_INL_H_
 #endif
 
-#include <opsmith/core/random.h>
+#include <opsmith/core/random_stream.h>
 #include <opsmith/kernels/cpu/simd/math/lanes-inl.h>
 #include <string.h>
 

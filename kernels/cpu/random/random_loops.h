@@ -2,7 +2,7 @@
 #pragma once
 
 #include <opsmith/core/dtype.h>
-#include <opsmith/core/random.h>
+#include <opsmith/core/random_stream.h>
 
 namespace opsmith::cpu {
 

@@ -35,7 +35,7 @@ struct Holder {
 /// Whether the loops read `dtype` by themselves.
 template <class T>
 bool is_held_as(DType dtype) {
-  return dtype == dtype_of<T> || (std::same_as<T, float> && is_half(dtype));
+  return dtype == dtype_of<T> || (std::same_as<T, float> && is_reduced_float(dtype));
 }
 
 template <class T>

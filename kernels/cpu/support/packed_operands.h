@@ -29,7 +29,7 @@ struct PackedOperands {
 /// `format` is that of `out`.
 inline PackedOperands pack_operands(const Tensor& out, const Tensor& input,
                                     MemoryFormat format = MemoryFormat::Contiguous) {
-  const bool widens = is_half(input.dtype()) && out.dtype() == DType::Float32;
+  const bool widens = is_reduced_float(input.dtype()) && out.dtype() == DType::Float32;
   const bool readable = input.is_contiguous(format) && (input.dtype() == out.dtype() || widens);
   if (!readable) cpu::copy(out, input);
   const Tensor& source = readable ? input : out;

@@ -22,7 +22,7 @@ void attention_backward(const Tensor& of_query, const Tensor& of_key, const Tens
                         const Tensor& of_mask, const Tensor& grad, const Tensor& query,
                         const Tensor& key, const Tensor& value, OptionalTensor attn_mask,
                         bool is_causal, std::optional<double> scale, bool enable_gqa) {
-  using namespace attention_parts;
+  using namespace attention_detail;
   if (grad.numel() == 0 || key.size(-2) == 0) {
     for (const Tensor& result : {of_query, of_key, of_value, of_mask}) {
       fill(result, 0);

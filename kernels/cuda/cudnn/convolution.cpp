@@ -162,7 +162,7 @@ class DenseConvolution {
 bool try_convolution(const Convolution& conv, const Settings& settings) {
   if (!is_within_limits(conv)) return false;
   const DenseConvolution operands(conv, settings);
-  const bool is_narrow = is_half(conv.out.dtype());
+  const bool is_narrow = is_reduced_float(conv.out.dtype());
 
   // No fast engine promises that a NaN gets through its ReLU: they all lack the note
   // STRICT_NAN_PROP. So ReLU gets a pass of its own, which has nothing to round.

@@ -88,7 +88,8 @@ void add_pieces(const Piece& whole, bool trims, std::vector<Piece>& pieces) {
 bool suits_quads(DType dtype, DType compute, bool is_output) {
   if (dtype == DType::Bool) return true;
   if (!is_floating(compute)) return dtype == DType::Int32 || dtype == DType::UInt8;
-  return dtype == DType::Float32 || is_half(dtype) || (dtype == DType::UInt8 && !is_output);
+  return dtype == DType::Float32 || is_reduced_float(dtype) ||
+         (dtype == DType::UInt8 && !is_output);
 }
 
 /// Whether each row of the operand starts at a multiple of `count` elements.

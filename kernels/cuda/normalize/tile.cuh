@@ -24,7 +24,8 @@ void visit_pack_width(bool allows_packs, Visitor&& visitor) {
 
 /// The dtype in which a kernel that writes `out` reads `input`: its own, if widening it is free.
 inline DType dtype_to_read(const Tensor& out, const Tensor& input) {
-  return is_half(input.dtype()) && out.dtype() == DType::Float32 ? input.dtype() : out.dtype();
+  return is_reduced_float(input.dtype()) && out.dtype() == DType::Float32 ? input.dtype()
+                                                                          : out.dtype();
 }
 
 struct NormOperands {

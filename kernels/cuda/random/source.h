@@ -1,7 +1,7 @@
 // Where a kernel gets its random blocks, such that each replay of a graph draws new ones.
 #pragma once
 
-#include <opsmith/core/random.h>
+#include <opsmith/core/random_stream.h>
 
 namespace opsmith::cuda {
 

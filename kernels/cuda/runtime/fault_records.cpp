@@ -98,7 +98,7 @@ Records& records() {
 template <class Kind>
 [[noreturn]] void throw_late(Kind& error, const char* op) {
   error.add_context(op);
-  throw LateError<Kind>(error);
+  throw detail::LateError<Kind>(error);
 }
 
 void throw_fault(const FaultRecord& record) {

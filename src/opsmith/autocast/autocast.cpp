@@ -67,7 +67,7 @@ void override_policy(Region& region, std::string_view name, List<const Op*> over
 }  // namespace
 
 Autocast::Autocast(DType low, bool enabled) {
-  if (!is_half(low)) {
+  if (!is_reduced_float(low)) {
     throw ValueError("autocast: the low type must be float16 or bfloat16, but is ", low);
   }
   region_ = std::make_shared<Region>(low, enabled);

@@ -22,8 +22,9 @@ std::string to_string(const CastReport& report) {
   if (report.casts.empty()) return "no casts";
   std::vector<detail::TableRow> rows = {{"op", "argument", "from", "to", "how", "count", "bytes"}};
   for (const CastRecord& cast : report.casts) {
-    rows.push_back({qualified_name(*cast.op), cast.argument, name(cast.from), name(cast.to),
-                    to_string(cast.how), std::to_string(cast.count), std::to_string(cast.bytes)});
+    rows.push_back({qualified_name(*cast.op), cast.argument, dtype_name(cast.from),
+                    dtype_name(cast.to), to_string(cast.how), std::to_string(cast.count),
+                    std::to_string(cast.bytes)});
   }
   return detail::lay_out_table(rows, /*word_columns=*/5);
 }

@@ -8,7 +8,7 @@ namespace opsmith::detail {
 namespace {
 
 bool is_eligible(const Tensor& tensor) {
-  return is_half(tensor.dtype()) || tensor.dtype() == DType::Float32;
+  return is_reduced_float(tensor.dtype()) || tensor.dtype() == DType::Float32;
 }
 
 bool is_made_of_parts(const Op& op) {
@@ -100,7 +100,7 @@ class Caster {
   bool record_folds(size_t position) {
     bool any = false;
     for (const Tensor& tensor : tensors(position)) {
-      if (!is_half(tensor.dtype())) continue;
+      if (!is_reduced_float(tensor.dtype())) continue;
       record(position, tensor, DType::Float32, CastMethod::Folded);
       any = true;
     }

@@ -67,7 +67,7 @@ void add_output(const std::shared_ptr<Node>& node, const Tensor& tensor) {
 }
 
 Leaf* leaf_of(const Tensor& tensor) {
-  if ((tensor.flags() & kLeaf) == 0) return nullptr;
+  if ((tensor.impl().load_flags() & kLeaf) == 0) return nullptr;
   return static_cast<Leaf*>(history_of(&tensor.impl())->edge.node.get());
 }
 

@@ -32,7 +32,7 @@ Tensor Outline::fit(Tensor gradient) const {
     gradient = arithmetic::sum_to(gradient, sizes, dtype);
   }
   if (gradient.dtype() != dtype) gradient = gradient.to(dtype);
-  if ((gradient.flags() & kMisaligned) != 0) gradient = arithmetic::copy(gradient);
+  if ((gradient.impl().load_flags() & kMisaligned) != 0) gradient = arithmetic::copy(gradient);
   return gradient.device() != device ? gradient.to(device) : gradient;
 }
 

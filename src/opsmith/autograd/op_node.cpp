@@ -85,7 +85,8 @@ void OpNode::save(const Value& value, bool is_read, bool must_copy) {
   // An alias has no history, so a saved result does not keep its own node alive.
   const auto keep = [&](const Tensor& tensor) {
     Tensor kept = is_read ? make_alias(tensor) : host::meta(tensor);
-    if (is_read && (must_copy || (kept.flags() & kMisaligned) != 0)) kept = arithmetic::copy(kept);
+    if (is_read && (must_copy || (kept.impl().load_flags() & kMisaligned) != 0))
+      kept = arithmetic::copy(kept);
     saved_->versions.push_back(count_of_writes(kept));
     return kept;
   };

@@ -69,7 +69,7 @@ std::vector<Tensor> Vjp::pull_back(TensorList gradients) const {
   }
   auto [found, sources] = detail::backward_to_inputs(tape_->roots, gradients, tape_->inputs);
   for (Tensor& gradient : found) {
-    const bool is_own = detail::is_sole_owner(gradient) && !may_overlap_itself(gradient);
+    const bool is_own = detail::is_sole_owner(gradient) && !detail::may_overlap_itself(gradient);
     gradient = is_own ? gradient.detach() : detail::arithmetic::copy(gradient);
   }
 

@@ -63,7 +63,7 @@ void check_may_change(const Call& call, const char* name, const Tensor& tensor) 
   if (tensor.requires_grad() && tensor.is_leaf()) {
     refuse(call, name, " is a leaf that requires grad, so it can be changed only under no_grad");
   }
-  if (tensor.is_view() && (tensor.flags() & kAutogradFlags) != 0) {
+  if (tensor.is_view() && (tensor.impl().load_flags() & kAutogradFlags) != 0) {
     refuse(call, name, " is a view of a tensor that requires grad, so it cannot be changed in ",
            "place; change a clone, or use the op's plain form");
   }
@@ -168,7 +168,7 @@ void record_by_rules(Call& call, TensorList written) {
 void record_by_parts(Call& call) {
   const Op& op = *call.op;
   for_each_written(call, [&](const char* name, const Tensor& tensor) {
-    if ((tensor.flags() & kMisaligned) == 0) return;
+    if ((tensor.impl().load_flags() & kMisaligned) == 0) return;
     refuse(call, name, " is misaligned, so it cannot be changed while gradients are recorded");
   });
   // The parts may save what is about to be overwritten, and realigning would drop the history.
@@ -176,7 +176,7 @@ void record_by_parts(Call& call) {
     if (op.arguments[i].aliased) continue;
     replace_tensors(call.arguments[i], [&](const Tensor& tensor) {
       const bool is_overwritten = !call.out.empty() && may_overlap(tensor, call.out[0]);
-      const bool is_misaligned = (tensor.flags() & kMisaligned) != 0;
+      const bool is_misaligned = (tensor.impl().load_flags() & kMisaligned) != 0;
       return is_overwritten || is_misaligned ? arithmetic::copy(tensor) : tensor;
     });
   }

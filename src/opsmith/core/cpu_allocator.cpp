@@ -141,9 +141,9 @@ CachingAllocator& instance() {
 
 }  // namespace
 
-size_t cache_limit() { return instance().limit(); }
-void set_cache_limit(size_t bytes) { instance().set_limit(bytes); }
-size_t cached_bytes() { return instance().cached(); }
+size_t cpu_cache_limit() { return instance().limit(); }
+void set_cpu_cache_limit(size_t bytes) { instance().set_limit(bytes); }
+size_t cpu_cached_bytes() { return instance().cached(); }
 Allocator& detail::cpu_allocator() { return instance(); }
 
 }  // namespace opsmith

@@ -6,13 +6,13 @@
 namespace opsmith {
 
 /// The most bytes of freed blocks that are kept for reuse: 512 MiB unless set.
-OPSMITH_API size_t cache_limit();
+OPSMITH_API size_t cpu_cache_limit();
 
 /// Sets the limit, and frees the least recently used blocks down to it.
-OPSMITH_API void set_cache_limit(size_t bytes);
+OPSMITH_API void set_cpu_cache_limit(size_t bytes);
 
 /// The bytes of freed blocks that are kept now.
-OPSMITH_API size_t cached_bytes();
+OPSMITH_API size_t cpu_cached_bytes();
 
 namespace detail {
 

@@ -3,7 +3,7 @@
 namespace opsmith {
 
 DeviceRuntime& detail::cuda_runtime() {
-  static DeviceRuntime* const runtime = find_runtime(Backend::Cuda);
+  static DeviceRuntime* const runtime = detail::find_runtime(Backend::Cuda);
   if (runtime == nullptr) throw Error("the back end that is registered as cuda has no streams");
   return *runtime;
 }
@@ -40,7 +40,7 @@ void restore_quietly(const Restore& restore) noexcept {
 bool is_available() noexcept { return device_count() > 0; }
 
 int device_count() noexcept {
-  DeviceRuntime* runtime = find_usable_runtime(Backend::Cuda);
+  DeviceRuntime* runtime = detail::find_usable_runtime(Backend::Cuda);
   return runtime != nullptr ? runtime->device_count() : 0;
 }
 

@@ -12,7 +12,7 @@ bool has_one_device(Backend backend) { return backend == Backend::Cpu || backend
 
 /// A back end that cannot be used may still be named. Its first tensor then gives the reason.
 Device current_device_of(Backend backend) {
-  DeviceRuntime* runtime = find_usable_runtime(backend);
+  DeviceRuntime* runtime = detail::find_usable_runtime(backend);
   return runtime != nullptr ? runtime->current_device() : Device(backend);
 }
 

@@ -22,19 +22,19 @@ void end_loan(void* context) {
 DeviceGraph::~DeviceGraph() = default;
 DeviceRuntime::~DeviceRuntime() = default;
 
-DeviceRuntime* find_runtime(Backend backend) {
+DeviceRuntime* detail::find_runtime(Backend backend) {
   if (backend == Backend::Cpu || backend == Backend::Meta) return nullptr;
-  return dynamic_cast<DeviceRuntime*>(&detail::allocator_of(backend));
+  return dynamic_cast<DeviceRuntime*>(&allocator_of(backend));
 }
 
-DeviceRuntime* find_usable_runtime(Backend backend) noexcept try {
+DeviceRuntime* detail::find_usable_runtime(Backend backend) noexcept try {
   DeviceRuntime* runtime = find_runtime(backend);
   return runtime != nullptr && runtime->device_count() > 0 ? runtime : nullptr;
 } catch (const std::exception&) {
   return nullptr;
 }
 
-Tensor lend_to_stream(const Tensor& tensor, StreamId user) {
+Tensor detail::lend_to_stream(const Tensor& tensor, StreamId user) {
   DeviceRuntime* runtime = find_runtime(user.device.backend());
   if (runtime == nullptr) return tensor;
   auto loan = std::make_unique<Loan>(Loan{runtime, std::make_shared<const Tensor>(tensor), user});

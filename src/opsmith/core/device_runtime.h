@@ -71,6 +71,8 @@ class OPSMITH_API DeviceRuntime : public Allocator {
   virtual bool is_from_this_capture(const Tensor& tensor) = 0;
 };
 
+namespace detail {
+
 /// The back end's runtime, or null if it has only an Allocator. It loads a plug-in, and throws if
 /// there is none.
 OPSMITH_API DeviceRuntime* find_runtime(Backend backend);
@@ -82,4 +84,5 @@ OPSMITH_API DeviceRuntime* find_usable_runtime(Backend backend) noexcept;
 /// how to protect memory that another library would reuse at once.
 OPSMITH_API Tensor lend_to_stream(const Tensor& tensor, StreamId user);
 
+}  // namespace detail
 }  // namespace opsmith

@@ -5,7 +5,7 @@
 
 namespace opsmith {
 
-const char* name(DType dtype) {
+const char* dtype_name(DType dtype) {
   constexpr const char* kNames[kNumDTypes] = {"bool",  "uint8",   "int8",     "int16",   "int32",
                                               "int64", "float16", "bfloat16", "float32", "float64"};
   return kNames[static_cast<int>(dtype)];

@@ -29,8 +29,8 @@ enum class DType : uint8_t {
 inline constexpr int kNumDTypes = 10;
 
 /// The name that Python and ops.yaml use, such as "bfloat16".
-OPSMITH_API const char* name(DType dtype);
-inline std::string to_string(DType dtype) { return name(dtype); }
+OPSMITH_API const char* dtype_name(DType dtype);
+inline std::string to_string(DType dtype) { return dtype_name(dtype); }
 
 constexpr int64_t element_size(DType dtype) {
   // One hex digit for each dtype, from the right. GCC would build an array on the stack each time.
@@ -40,13 +40,20 @@ constexpr int64_t element_size(DType dtype) {
 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::Float16; }
 constexpr bool is_integer(DType dtype) { return dtype != DType::Bool && !is_floating(dtype); }
-constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+/// Whether it is one of the two 16-bit floats.
+constexpr bool is_reduced_float(DType dtype) {
+  return dtype == DType::Float16 || dtype == DType::BFloat16;
+}
 
+namespace detail {
 /// 0 for bool, 1 for integers and 2 for floats.
 constexpr int category(DType dtype) { return is_floating(dtype) ? 2 : (is_integer(dtype) ? 1 : 0); }
+}  // namespace detail
 
 /// Whether a result of dtype `from` may be written to an output of dtype `to`.
-constexpr bool can_cast(DType from, DType to) { return category(from) <= category(to); }
+constexpr bool can_cast(DType from, DType to) {
+  return detail::category(from) <= detail::category(to);
+}
 
 /// The dtype in which the two meet, by PyTorch's rules.
 constexpr DType promote_types(DType a, DType b) {

@@ -7,7 +7,7 @@ Error::Error(Joined, std::initializer_list<detail::TextPart> parts)
     : std::runtime_error(detail::join_parts(parts)) {}
 
 void Error::add_context(std::string_view context) {
-  if (dynamic_cast<const Late*>(this) != nullptr) return;
+  if (dynamic_cast<const detail::Late*>(this) != nullptr) return;
   const std::string prefix = std::string(context) + ": ";
   std::string_view message = what();
   // The name of a private op means nothing to whoever called the op that uses it.
@@ -25,6 +25,6 @@ ValueError::~ValueError() = default;
 TypeError::~TypeError() = default;
 IndexError::~IndexError() = default;
 MemoryError::~MemoryError() = default;
-Late::~Late() = default;
+detail::Late::~Late() = default;
 
 }  // namespace opsmith

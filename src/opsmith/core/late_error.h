@@ -3,7 +3,7 @@
 
 #include <opsmith/core/error.h>
 
-namespace opsmith {
+namespace opsmith::detail {
 
 /// Marks an Error whose message names its op already, so that the calls that it passes through on
 /// its way out leave their names off.
@@ -18,4 +18,4 @@ class LateError final : public Kind, public Late {
   explicit LateError(const Kind& error) : Kind(error) {}
 };
 
-}  // namespace opsmith
+}  // namespace opsmith::detail

@@ -125,7 +125,8 @@ TensorImpl* first_tensor(Storage* storage) { return reinterpret_cast<TensorImpl*
 /// A header in an allocation of its own, for the first element of `source`.
 TensorImpl* make_header_on(const Tensor& source, IntList sizes, IntList strides, DimnameList names,
                            uint32_t flags) {
-  flags |= (source.flags() & (detail::kReadOnly | detail::kMisaligned)) | name_flag(names);
+  flags |=
+      (source.impl().load_flags() & (detail::kReadOnly | detail::kMisaligned)) | name_flag(names);
   const Header header{sizes,          strides,         names, checked_numel(sizes),
                       source.dtype(), source.device(), flags};
   const uint8_t units =
@@ -195,7 +196,7 @@ Tensor allocate(IntList sizes, DType dtype, Device device, IntList strides, Dimn
 
 Tensor make_view(const Tensor& source, IntList sizes, IntList strides, int64_t offset,
                  DimnameList names) {
-  const uint32_t given = source.flags();
+  const uint32_t given = source.impl().load_flags();
   const uint32_t flags = (given & detail::kWeight) |
                          ((given & detail::kAutogradFlags) != 0 ? detail::kViewsHistory : 0);
   Tensor result(make_header_on(source, sizes, strides, names, flags));

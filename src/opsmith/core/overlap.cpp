@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-namespace opsmith {
+namespace opsmith::detail {
 namespace {
 
 struct AddressRange {
@@ -54,4 +54,4 @@ bool may_overlap_itself(const Tensor& tensor) {
   return false;
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::detail

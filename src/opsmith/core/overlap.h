@@ -3,7 +3,7 @@
 
 #include <opsmith/core/tensor.h>
 
-namespace opsmith {
+namespace opsmith::detail {
 
 /// Whether the address ranges of the two intersect. Addresses are compared, not storages, since two
 /// imports of one array have a storage each.
@@ -16,4 +16,4 @@ OPSMITH_API bool is_exact_alias(const Tensor& a, const Tensor& b);
 /// Whether two indices may lead to one element, as they do in a broadcast view.
 OPSMITH_API bool may_overlap_itself(const Tensor& tensor);
 
-}  // namespace opsmith
+}  // namespace opsmith::detail

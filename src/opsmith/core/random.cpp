@@ -32,7 +32,7 @@ void manual_seed(uint64_t seed) {
   unused_blocks = RandomStream{seed, 0};
 }
 
-RandomStream reserve_random_blocks(uint64_t blocks) {
+RandomStream kernel_detail::reserve_random_blocks(uint64_t blocks) {
   if (scoped_blocks != nullptr) {
     const RandomStream reserved = *scoped_blocks;
     scoped_blocks->first_counter += blocks;

@@ -1,7 +1,7 @@
 // Random numbers from a seed of the caller's, for a framework that has its own generator.
 #pragma once
 
-#include <opsmith/core/random.h>
+#include <opsmith/core/random_stream.h>
 
 namespace opsmith::detail {
 

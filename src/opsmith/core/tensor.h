@@ -128,10 +128,9 @@ class OPSMITH_API Tensor {
   /// For the runtime and generated code.
   explicit Tensor(detail::TensorImpl* adopted) : impl_(adopted) {}
   detail::TensorImpl& impl() const { return *impl_; }
-  uint32_t flags() const { return impl_->flags.load(std::memory_order_relaxed); }
 
  private:
-  bool has(detail::TensorFlag flag) const { return (flags() & flag) != 0; }
+  bool has(detail::TensorFlag flag) const { return (impl_->load_flags() & flag) != 0; }
   static int64_t at(IntList values, int64_t dim) {
     const int64_t index = wrap_dim(dim, static_cast<int64_t>(values.size()));
     return values.empty() ? 1 : values[index];

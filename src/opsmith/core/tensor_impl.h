@@ -77,10 +77,11 @@ struct TensorImpl {
   void* data = nullptr;     // the element at index 0; null on meta
   int64_t numel = 0;
   Storage* storage = nullptr;
-  TensorImpl* base =
-      nullptr;  // of a view: the nearest tensor that is a leaf or no view, kept alive
+  /// Of a view: the nearest tensor that is a leaf or no view, kept alive.
+  TensorImpl* base = nullptr;
   History* history = nullptr;  // owned
 
+  uint32_t load_flags() const { return flags.load(std::memory_order_relaxed); }
   int64_t* sizes() { return reinterpret_cast<int64_t*>(this + 1); }
   int64_t* strides() { return sizes() + rank; }
   Dimname* names() { return reinterpret_cast<Dimname*>(strides() + rank); }

@@ -51,7 +51,7 @@ class LayerScope {
 template <class T>
 uint32_t flags_of(const T& argument) {
   if constexpr (std::same_as<T, Tensor>) {
-    return argument.flags();
+    return argument.impl().load_flags();
   } else if constexpr (std::same_as<T, OptionalTensor> || std::same_as<T, std::optional<Device>>) {
     return argument ? flags_of(*argument) : 0;
   } else if constexpr (std::same_as<T, Device>) {
@@ -59,7 +59,7 @@ uint32_t flags_of(const T& argument) {
   } else if constexpr (std::same_as<T, TensorList>) {
     uint32_t flags = 0;
     for (const Tensor& tensor : argument) {
-      flags |= tensor.flags();
+      flags |= tensor.impl().load_flags();
     }
     return flags;
   } else {

@@ -79,7 +79,7 @@ Device resolve_mixed_devices(const Op& op, List<TensorArgument> tensors) {
 
 Tensor make_output(const Call& call, size_t index, const TensorSpec& spec, Device device,
                    List<TensorArgument> tensors) {
-  const DType dtype = call.widen && is_half(spec.dtype) ? DType::Float32 : spec.dtype;
+  const DType dtype = call.widen && is_reduced_float(spec.dtype) ? DType::Float32 : spec.dtype;
   if (!call.out.empty()) {
     check_out(call, index, spec.sizes, dtype, device);
     const Tensor& out = call.out[index];

@@ -88,7 +88,8 @@ std::vector<Backend> backends_of(const Op& op) {
   std::vector<Backend> able = backends();
   std::erase_if(able, [&](Backend backend) {
     if (is_made_of_parts(op) || backend == Backend::Meta) return false;
-    if (backend == Backend::Cuda && op.is_in_cuda_plugin && detail::has_cuda_plugin()) return false;
+    if (backend == Backend::Cuda && op.kernels->is_in_cuda_plugin && detail::has_cuda_plugin())
+      return false;
     return detail::cell_of(op, backend) == nullptr && boxed_kernels().find(backend, op) == nullptr;
   });
   return able;

@@ -27,9 +27,9 @@ OPSMITH_API void register_cell(Backend backend, const Op& op, const void* cell,
                                const std::type_info& kernel_type);
 }
 
-/// The same without boxing. The kernel of a formula op is a FormulaKernel (infer/formula.h). Any
-/// other takes each output and then each argument, in the types of `Value::as`. Throws if the type
-/// is not the op's. The pointer must last as long as the process.
+/// The same without boxing. It is for an op with a `kernels` body, and takes each output and then
+/// each argument, in the types of `Value::as`. Throws if the type is not the op's. The pointer must
+/// last as long as the process.
 template <class Result, class... Parameters>
 void register_typed_kernel(Backend backend, const Op& op, Result (*const& kernel)(Parameters...)) {
   detail::register_cell(backend, op, &kernel, typeid(kernel));

@@ -52,7 +52,7 @@ const Library& load_library(const std::string& path) try {
   }
   detail::check_same_core(handle.get());
   const Library& library = *entry();
-  register_library(library);
+  detail::register_library(library);
   [[maybe_unused]] const void* kept = handle.release();  // its ops are now known for good
   return library;
 } catch (Error& error) {

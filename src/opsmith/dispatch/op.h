@@ -91,6 +91,8 @@ struct KernelRow {
   /// By Backend. A cell points to a pointer to the typed kernel, since a constant expression cannot
   /// cast a function pointer.
   std::atomic<const void*> cells[kMaxBackends];
+  /// The plug-in fills the cell for CUDA when it is loaded.
+  bool is_in_cuda_plugin = false;
 };
 
 }  // namespace detail
@@ -112,7 +114,6 @@ struct Op {
   bool has_out = false;
   bool has_in_place = false;
   bool crosses_devices = false;
-  bool is_in_cuda_plugin = false;
   bool differentiable = false;
   detail::Gradient gradient = {};
 
@@ -130,7 +131,7 @@ struct Op {
 OPSMITH_API std::string qualified_name(const Op& op);
 
 /// Raised whenever generated code, or a type that it shares with the runtime, changes its layout.
-inline constexpr uint32_t kAbiVersion = 5;
+inline constexpr uint32_t kAbiVersion = 6;
 
 /// The ops of one schema, in its order.
 struct Library {

@@ -33,7 +33,7 @@ class AlignedCopies {
   std::vector<Tensor> replace(TensorList tensors, const char* name, bool written) {
     std::vector<Tensor> aligned(tensors.begin(), tensors.end());
     for (Tensor& tensor : aligned) {
-      if ((tensor.flags() & kMisaligned) == 0) continue;
+      if ((tensor.impl().load_flags() & kMisaligned) == 0) continue;
       if (written) check_writable(tensor, name);
       const Dims strides = dense_strides_like(tensor.sizes(), {Dims(tensor.strides())});
       Tensor copy = allocate(tensor.sizes(), tensor.dtype(), kCpu, strides, tensor.names());

@@ -64,7 +64,7 @@ Registry& registry() {
 
 }  // namespace
 
-void register_library(const Library& library) {
+void detail::register_library(const Library& library) {
   if (library.abi_version != kAbiVersion) {
     throw Error("the library was built for ABI version ", library.abi_version,
                 ", but this opsmith has version ", kAbiVersion, "; rebuild it");

@@ -5,11 +5,6 @@
 
 namespace opsmith {
 
-/// Makes a library's ops known by name; typed calls work without it. A generated library's
-/// `register_ops()` calls this, and doing so twice is harmless. Throws, and changes nothing, if the
-/// library was built for another ABI or another one has its namespace.
-OPSMITH_API void register_library(const Library& library);
-
 /// Opens a library that `opsmith build` made, and registers it. It stays loaded for good.
 OPSMITH_API const Library& load_library(const std::string& path);
 
@@ -24,6 +19,11 @@ OPSMITH_API std::vector<const Op*> find_overloads(std::string_view name);
 OPSMITH_API const Op& find_op(std::string_view name);
 
 namespace detail {
+
+/// Makes a library's ops known by name; typed calls work without it. A generated library's
+/// `register_ops()` calls this, and doing so twice is harmless. Throws, and changes nothing, if the
+/// library was built for another ABI or another one has its namespace.
+OPSMITH_API void register_library(const Library& library);
 
 /// The built-in ops. Generated.
 OPSMITH_API const Library& library();

@@ -3,7 +3,7 @@
 
 #include <opsmith/core/error.h>
 
-namespace opsmith {
+namespace opsmith::inline kernel_detail {
 
 enum class LossReduction : uint8_t { None, Mean, Sum };
 
@@ -14,4 +14,4 @@ inline LossReduction loss_reduction(int64_t reduction) {
   return static_cast<LossReduction>(reduction);
 }
 
-}  // namespace opsmith
+}  // namespace opsmith::inline kernel_detail

@@ -40,7 +40,7 @@ void wait_for_streams(List<Value> values) {
     for (const Tensor& tensor : value.tensors()) {
       const Device device = tensor.device();
       if (std::exchange(awaited, device) == device) continue;
-      DeviceRuntime* runtime = find_runtime(device.backend());
+      DeviceRuntime* runtime = detail::find_runtime(device.backend());
       if (runtime == nullptr) continue;
       const StreamId stream = runtime->current_stream(device);
       if (!runtime->is_capturing(stream)) runtime->synchronize(stream);  // that would end a capture

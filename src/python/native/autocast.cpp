@@ -49,12 +49,13 @@ void set_policy(Autocast& region, std::string_view op, std::string_view policy) 
 
 void bind_autocast(nb::module_& module) {
   bind_report(module);
-  nb::class_<Autocast>(module, "Region", "An autocast region of the thread that entered it.")
-      .def(nb::init<DType, bool>(), "dtype"_a, "enabled"_a)
+  nb::class_<Autocast>(module, "AutocastRegion",
+                       "An autocast region of the thread that entered it.")
       .def("set_policy", set_policy, "op"_a, "policy"_a,
            "Gives an op another policy, here and in inner regions.")
       .def("report", &Autocast::report, "The casts made so far, here and in inner regions.")
       .def("_end", &Autocast::end);
+  module.def("begin_region", [](DType low, bool enabled) { return new Autocast(low, enabled); });
   module.def("autocast_dtype", autocast_dtype,
              "The low type of this thread's region, or None where autocast is off.");
   module.def("is_autocast_enabled", is_autocast_enabled, "Whether autocast is on in this thread.");

@@ -91,7 +91,7 @@ Tensor import_from_cuda(nb::handle array, Device device) {
   // -1.
   const intptr_t handle = std::max(reinterpret_cast<intptr_t>(stream.handle()), intptr_t{1});
   const nb::int_ argument(detail::cuda_runtime().is_capturing(stream) ? -1 : handle);
-  return lend_to_stream(import_capsule(request_capsule(array, argument)), stream);
+  return detail::lend_to_stream(import_capsule(request_capsule(array, argument)), stream);
 }
 
 /// Whether the maker's work on the array is in order with ours already.

@@ -3,6 +3,7 @@
 
 #include <cblas.h>
 #include <hwy/targets.h>
+#include <opsmith/core/cpu_allocator.h>
 #include <opsmith/core/parallel.h>
 #include <opsmith/core/plugin.h>
 #include <opsmith/core/random.h>
@@ -67,6 +68,14 @@ void set_thread_count(nb::handle count) {
   set_num_threads(static_cast<int>(value));
 }
 
+void set_cache_bytes(nb::handle bytes) {
+  check_is_int("set_cpu_cache_limit: bytes", bytes);
+  const int64_t value = to_int(bytes);
+  if (value < 0)
+    throw ValueError("set_cpu_cache_limit: bytes must not be negative, but is ", value);
+  set_cpu_cache_limit(static_cast<size_t>(value));
+}
+
 void seed_generator(nb::handle seed) {
   check_is_int("manual_seed: seed", seed);
   const uint64_t low_bits = PyLong_AsUnsignedLongLongMask(seed.ptr());
@@ -80,6 +89,10 @@ void bind_settings(nb::module_& module) {
   module.def("get_num_threads", get_num_threads, "How many threads an op may use.");
   module.def("set_num_threads", set_thread_count, "count"_a.none(),
              "Sets how many threads an op may use. PyTorch's own count stays as it is.");
+  module.def("cpu_cache_limit", cpu_cache_limit, "The most bytes of freed memory that are kept.");
+  module.def("set_cpu_cache_limit", set_cache_bytes, "bytes"_a.none(),
+             "Sets the most bytes of freed memory that are kept for reuse, and frees the rest.");
+  module.def("cpu_cached_bytes", cpu_cached_bytes, "The bytes of freed memory that are kept now.");
   module.def("manual_seed", seed_generator, "seed"_a.none(),
              "Restarts the random ops from the low 64 bits of `seed`.");
 }

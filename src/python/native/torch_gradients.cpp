@@ -125,7 +125,7 @@ nb::list find_gradients(const Op& op, nb::handle saved, nb::handle of_results, u
     const detail::RandomScope random(seed.value_or(0));
     for (Value& value : values) {
       value = with_tensors(value, [](const Tensor& tensor) {
-        return (tensor.flags() & detail::kMisaligned) != 0 ? copy_of(tensor) : tensor;
+        return (tensor.impl().load_flags() & detail::kMisaligned) != 0 ? copy_of(tensor) : tensor;
       });
     }
     const List<Value> all(values);

@@ -20,7 +20,7 @@ nb::handle bind_dtype(nb::module_& module) {
   nb::enum_<DType> type(module, "DType", "The type of a tensor's elements.");
   for (int index = 0; index < kNumDTypes; ++index) {
     const auto dtype = static_cast<DType>(index);
-    type.value(name(dtype), dtype);
+    type.value(dtype_name(dtype), dtype);
   }
   type.def_prop_ro("itemsize", [](DType dtype) { return element_size(dtype); });
   type.def_prop_ro("is_floating_point", [](DType dtype) { return is_floating(dtype); });

@@ -8,6 +8,7 @@ from ._autocast import autocast
 from ._autograd import enable_grad, no_grad, vjp
 from ._library import Library, load_library, schemas
 from ._native import (
+    AutocastRegion,
     CallGraph,
     CastRecord,
     CastReport,
@@ -16,16 +17,18 @@ from ._native import (
     MemoryFormat,
     Profiler,
     ProfileRow,
-    Region,
     Schema,
     SelectionRecorder,
     Tensor,
     autocast_dtype,
+    cpu_cache_limit,
+    cpu_cached_bytes,
     from_dlpack,
     get_num_threads,
     is_autocast_enabled,
     is_grad_enabled,
     manual_seed,
+    set_cpu_cache_limit,
     set_num_threads,
 )
 from ._observe import ObservedCall, observe
@@ -50,6 +53,7 @@ contiguous_format = MemoryFormat.contiguous_format
 channels_last = MemoryFormat.channels_last
 
 __all__ = [
+    "AutocastRegion",
     "CallGraph",
     "CastRecord",
     "CastReport",
@@ -62,13 +66,14 @@ __all__ = [
     "ObservedCall",
     "ProfileRow",
     "Profiler",
-    "Region",
     "Schema",
     "SelectionRecorder",
     "Tensor",
     "TensorLike",
     "autocast",
     "autocast_dtype",
+    "cpu_cache_limit",
+    "cpu_cached_bytes",
     "cuda",
     "enable_grad",
     "from_dlpack",
@@ -81,6 +86,7 @@ __all__ = [
     "observe",
     "optim",
     "schemas",
+    "set_cpu_cache_limit",
     "set_num_threads",
     "sysconfig",
     "tensor",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from threading import get_ident
 
 from ._decorate import Parameters, Result, call_within
-from ._native import DType, Region
+from ._native import AutocastRegion, DType, begin_region
 
 
 class autocast:  # noqa: N801
@@ -29,10 +29,10 @@ class autocast:  # noqa: N801
         self._overrides = dict(overrides or {})
         if not all(isinstance(text, str) for pair in self._overrides.items() for text in pair):
             raise TypeError(f"autocast: overrides must map str to str, but is {overrides!r}")
-        self._open: list[tuple[int, Region]] = []
+        self._open: list[tuple[int, AutocastRegion]] = []
 
-    def __enter__(self) -> Region:
-        region = Region(self._dtype, self._enabled)
+    def __enter__(self) -> AutocastRegion:
+        region = begin_region(self._dtype, self._enabled)
         try:
             for op, policy in self._overrides.items():
                 region.set_policy(op, policy)

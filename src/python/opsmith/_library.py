@@ -18,10 +18,6 @@ class Library(ModuleType):
         functions = _native.functions(namespace)
         vars(self).update(functions, __all__=[*functions], __file__=path)
 
-    def schemas(self) -> list[Schema]:
-        """The same as `opsmith.schemas(library)`, which also works if an op has this name."""
-        return schemas(self)
-
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Callable[..., Any]: ...

@@ -44,7 +44,7 @@ ops:
   - func: fragile(Tensor x) -> Tensor
     autocast: banned
     instead: scale
-    inplace: true
+    in_place: true
     composite: log(x)
 
   - func: noisy(Tensor x) -> Tensor
@@ -113,7 +113,7 @@ ops:
 
   - func: jitter(Tensor x) -> Tensor
     autocast: none
-    inplace: true
+    in_place: true
     composite: x + randn(x.shape, device=x.device)
     grad: {x: grad}
 
@@ -124,7 +124,7 @@ ops:
 
   - func: ramp(Tensor x) -> Tensor
     autocast: none
-    inplace: true
+    in_place: true
     composite: x + arange(x.shape[0])
     grad: {x: grad}
 

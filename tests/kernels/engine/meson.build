@@ -11,6 +11,7 @@ engine_test = executable(
     'targets.cpp',
   ),
   dependencies: [opsmith_dep, gtest_main],
+  cpp_pch: test_header,
   override_options: ['optimization=1'],
 )
 test('engine', engine_test, protocol: 'gtest', timeout: 300)

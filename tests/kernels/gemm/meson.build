@@ -9,6 +9,7 @@ gemm_test = executable(
   dependencies: [opsmith_dep, gtest_main, gmock, openmp, dependency('dl'), dependency('threads')],
   # The program defines BLAS routines of its own, to stand in for MKL's.
   export_dynamic: true,
+  cpp_pch: test_header,
   override_options: ['optimization=1'],
 )
 test('gemm', gemm_test, protocol: 'gtest', timeout: 300)

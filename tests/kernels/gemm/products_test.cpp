@@ -137,8 +137,8 @@ TEST_P(Product, OfDepthZeroIsTheScaledAddend) {
       const Tensor right = filled({0, size + 1}, 0, dtype);
       const Tensor addend = filled({size, size + 1}, 3, dtype);
       const Scalar alpha = is_floating(dtype) ? Scalar(INFINITY) : Scalar(7);
-      EXPECT_THAT(values_of(addmm(addend, left, right, 5, alpha)), Each(15)) << name(dtype);
-      EXPECT_THAT(values_of(mm(left, right)), Each(0)) << name(dtype);
+      EXPECT_THAT(values_of(addmm(addend, left, right, 5, alpha)), Each(15)) << dtype_name(dtype);
+      EXPECT_THAT(values_of(mm(left, right)), Each(0)) << dtype_name(dtype);
     }
   }
 }

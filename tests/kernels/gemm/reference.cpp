@@ -168,7 +168,7 @@ testing::AssertionResult is_product(const Tensor& result, const Tensor& left, co
   sizes.append(right.sizes().drop_first(1));
   if (result.dtype() != dtype || sizes != result.sizes()) {
     return testing::AssertionFailure() << "the result is " << describe(result) << " and not "
-                                       << name(dtype) << to_string(sizes);
+                                       << dtype_name(dtype) << to_string(sizes);
   }
 
   if (is_integer(dtype)) {

@@ -45,7 +45,8 @@ TEST(Full, RefusesAValueThatTheDtypeCannotHold) {
       {65505, DType::Float16}, {1e39, DType::BFloat16}, {-1e39, DType::Float32},
   };
   for (const auto& [value, dtype] : cases) {
-    EXPECT_THROW(full({2}, value, dtype), ValueError) << to_string(value) << " in " << name(dtype);
+    EXPECT_THROW(full({2}, value, dtype), ValueError)
+        << to_string(value) << " in " << dtype_name(dtype);
   }
 }
 

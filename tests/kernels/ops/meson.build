@@ -18,6 +18,7 @@ test(
     'view_test.cpp',
     'windows_test.cpp',
     dependencies: [opsmith_dep, gtest_main, gmock],
+    cpp_pch: test_header,
     override_options: ['optimization=0'],
   ),
   protocol: 'gtest',

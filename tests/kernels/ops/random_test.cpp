@@ -1,3 +1,5 @@
+#include <opsmith/core/random_stream.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>

@@ -30,7 +30,7 @@ Values reference_softmax(const Tensor& input, int64_t dim) {
 /// For inputs within 8 of their maximum, whose difference from it is rounded by up to 2 epsilon.
 testing::AssertionResult matches(const Tensor& result, const Values& expected) {
   const DType dtype = result.dtype();
-  if (!is_half(dtype)) return is_close(result, expected, 8 * epsilon(dtype));
+  if (!is_reduced_float(dtype)) return is_close(result, expected, 8 * epsilon(dtype));
   const double subnormal_rounding = dtype == DType::Float16 ? 0x1p-25 : 0;
   return is_close(result, expected, 0.501 * epsilon(dtype), subnormal_rounding);
 }
@@ -150,7 +150,7 @@ TEST_P(Softmax, CastsToTheGivenDtypeFirst) {
       for (const int64_t dim : {0, 1}) {
         const Tensor y = softmax(x, dim, dtype);
         EXPECT_EQ(y.dtype(), dtype);
-        EXPECT_TRUE(matches(y, reference_softmax(x.to(dtype), dim))) << name(from);
+        EXPECT_TRUE(matches(y, reference_softmax(x.to(dtype), dim))) << dtype_name(from);
       }
     }
   }

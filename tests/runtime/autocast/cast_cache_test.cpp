@@ -131,16 +131,16 @@ TEST_F(WeightCache, NeverGivesOneCastToTwoViews) {
 }
 
 TEST_F(WeightCache, LetsGoOfAWeightThatHasDied) {
-  const size_t limit = cache_limit();
-  set_cache_limit(0);
-  set_cache_limit(limit);
+  const size_t limit = cpu_cache_limit();
+  set_cpu_cache_limit(0);
+  set_cpu_cache_limit(limit);
   constexpr int64_t kColumns = 1 << 16;
   Tensor large = zeros({2, kColumns}).mark_weight();
   as_seen(large);
-  const size_t freed_before = cached_bytes();
+  const size_t freed_before = cpu_cached_bytes();
   large = Tensor();
   as_seen(weight);
-  EXPECT_EQ(cached_bytes() - freed_before, 2 * kColumns * (sizeof(float) + sizeof(BFloat16)));
+  EXPECT_EQ(cpu_cached_bytes() - freed_before, 2 * kColumns * (sizeof(float) + sizeof(BFloat16)));
 }
 
 }  // namespace

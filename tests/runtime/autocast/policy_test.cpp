@@ -27,7 +27,7 @@ class Probe {
     std::vector<std::string> seen;
     for (const Value& argument : List<Value>(call.arguments, call.op->arguments.size())) {
       for (const Tensor& tensor : argument.tensors()) {
-        seen.emplace_back(name(tensor.dtype()));
+        seen.emplace_back(dtype_name(tensor.dtype()));
       }
       if (argument.tensors().empty()) seen.push_back(to_string(argument));
     }

@@ -14,21 +14,21 @@ Tensor bytes(int64_t count) { return allocate({count}, DType::UInt8); }
 class BlockCache : public testing::Test {
  protected:
   void SetUp() override {
-    set_cache_limit(0);
-    set_cache_limit(4 * kMebibyte);
+    set_cpu_cache_limit(0);
+    set_cpu_cache_limit(4 * kMebibyte);
   }
-  void TearDown() override { set_cache_limit(limit_before_); }
+  void TearDown() override { set_cpu_cache_limit(limit_before_); }
 
  private:
-  size_t limit_before_ = cache_limit();
+  size_t limit_before_ = cpu_cache_limit();
 };
 
 TEST_F(BlockCache, ReusesAFreedBlock) {
   const void* first = bytes(kMebibyte).data();
-  EXPECT_EQ(cached_bytes(), kMebibyte);
+  EXPECT_EQ(cpu_cached_bytes(), kMebibyte);
   const Tensor second = bytes(kMebibyte - 100);
   EXPECT_EQ(second.data(), first);
-  EXPECT_EQ(cached_bytes(), 0U);
+  EXPECT_EQ(cpu_cached_bytes(), 0U);
 }
 
 TEST_F(BlockCache, StaysWithinItsLimit) {
@@ -37,11 +37,11 @@ TEST_F(BlockCache, StaysWithinItsLimit) {
     tensor = bytes(kMebibyte);
   }
   held.clear();
-  EXPECT_EQ(cached_bytes(), 4 * kMebibyte);
+  EXPECT_EQ(cpu_cached_bytes(), 4 * kMebibyte);
   bytes(5 * kMebibyte);
-  EXPECT_EQ(cached_bytes(), 4 * kMebibyte);
-  set_cache_limit(kMebibyte);
-  EXPECT_EQ(cached_bytes(), kMebibyte);
+  EXPECT_EQ(cpu_cached_bytes(), 4 * kMebibyte);
+  set_cpu_cache_limit(kMebibyte);
+  EXPECT_EQ(cpu_cached_bytes(), kMebibyte);
 }
 
 TEST(Allocation, ThatFailsIsAnException) {
@@ -79,18 +79,18 @@ TEST(Overlap, IsFoundByAddress) {
   const Tensor low = from_blob(memory, {4}, DType::Float32);
   const Tensor high = from_blob(memory + 4, {4}, DType::Float32);
   const Tensor backwards = from_blob(memory + 4, {2}, DType::Float32, {.strides = {-1}});
-  EXPECT_FALSE(may_overlap(low, high));
-  EXPECT_TRUE(may_overlap(low, backwards));
-  EXPECT_TRUE(is_exact_alias(low, from_blob(memory, {4}, DType::Float32)));
-  EXPECT_FALSE(is_exact_alias(low, from_blob(memory, {4}, DType::Int32)));
+  EXPECT_FALSE(detail::may_overlap(low, high));
+  EXPECT_TRUE(detail::may_overlap(low, backwards));
+  EXPECT_TRUE(detail::is_exact_alias(low, from_blob(memory, {4}, DType::Float32)));
+  EXPECT_FALSE(detail::is_exact_alias(low, from_blob(memory, {4}, DType::Int32)));
 }
 
 TEST(Overlap, WithinOneTensorIsFoundByStrides) {
   const Tensor x = counting({6});
-  EXPECT_TRUE(may_overlap_itself(make_view(x, {2, 3}, {0, 1})));
-  EXPECT_TRUE(may_overlap_itself(make_view(x, {2, 3}, {2, 1})));
-  EXPECT_FALSE(may_overlap_itself(make_view(x, {2, 3}, {1, 2})));
-  EXPECT_FALSE(may_overlap_itself(make_view(x, {1, 3}, {0, 2})));
+  EXPECT_TRUE(detail::may_overlap_itself(make_view(x, {2, 3}, {0, 1})));
+  EXPECT_TRUE(detail::may_overlap_itself(make_view(x, {2, 3}, {2, 1})));
+  EXPECT_FALSE(detail::may_overlap_itself(make_view(x, {2, 3}, {1, 2})));
+  EXPECT_FALSE(detail::may_overlap_itself(make_view(x, {1, 3}, {0, 2})));
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ TEST(Tensor, KnowsItsGeometry) {
 TEST(Tensor, HoldsValuesOfEveryDType) {
   for (int i = 1; i < kNumDTypes; ++i) {
     const auto dtype = static_cast<DType>(i);
-    EXPECT_EQ(values(vector_of({0, 1, 100}, dtype)), (Numbers{0, 1, 100})) << name(dtype);
-    EXPECT_EQ(vector_of({7}, dtype).item<int>(), 7) << name(dtype);
+    EXPECT_EQ(values(vector_of({0, 1, 100}, dtype)), (Numbers{0, 1, 100})) << dtype_name(dtype);
+    EXPECT_EQ(vector_of({7}, dtype).item<int>(), 7) << dtype_name(dtype);
   }
   EXPECT_EQ(vector_of({0, 0.5}).to_vector<bool>(), (std::vector<bool>{false, true}));
 }

@@ -144,7 +144,7 @@ TEST_F(Fallback, ServesFactoriesFormulasAndThePartsOfComposites) {
 
 TEST_F(Fallback, YieldsToAKernelWhichGetsAFreshOutput) {
   register_kernel(device.backend(), find_op("neg"), [](const KernelArguments& kernel) {
-    EXPECT_FALSE(may_overlap(kernel.outputs[0], kernel.arguments[0].as<Tensor>()));
+    EXPECT_FALSE(detail::may_overlap(kernel.outputs[0], kernel.arguments[0].as<Tensor>()));
     on_host(kernel.outputs[0]).copy_(full({}, 42));
   });
   EXPECT_EQ(values(neg_(counting({2}).to(device))), (Numbers{42, 42}));

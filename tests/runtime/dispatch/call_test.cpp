@@ -62,10 +62,10 @@ TEST(Value, OwnsWhatItHoldsAndChecksItsKind) {
 
 TEST(Registry, RefusesAnotherAbiOrATakenNamespace) {
   const size_t before = libraries().size();
-  EXPECT_ERROR(Error, register_library({.abi_version = 0, .name = "old"}),
+  EXPECT_ERROR(Error, detail::register_library({.abi_version = 0, .name = "old"}),
                "the library was built for ABI version 0, but this opsmith has version " +
                    std::to_string(kAbiVersion) + "; rebuild it");
-  EXPECT_ERROR(Error, register_library({.name = "opsmith"}),
+  EXPECT_ERROR(Error, detail::register_library({.name = "opsmith"}),
                "another library with the namespace \"opsmith\" is already loaded");
   EXPECT_EQ(libraries().size(), before);
 }

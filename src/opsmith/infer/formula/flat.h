@@ -20,8 +20,8 @@ namespace opsmith::detail {
   }
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
     const Tensor& tensor = *arguments.tensors[i];
-    if ((tensor.flags() & (kContiguous | kNamed)) != kContiguous || !tensor.device().is_cpu() ||
-        formula.tensors[i].role != Role::Value) {
+    if ((tensor.impl().load_flags() & (kContiguous | kNamed)) != kContiguous ||
+        !tensor.device().is_cpu() || formula.tensors[i].role != Role::Value) {
       return nullptr;
     }
     if (i > 0 && (tensor.dtype() != dtype || tensor.sizes() != first.sizes())) return nullptr;

@@ -33,8 +33,8 @@ List<Reduction> reductions_for(int64_t reduction) {
 /// Whether `out` is laid out like the inputs, and each of them is either `out` or apart from it.
 bool is_flat_out(const Tensor& out, List<const Tensor*> inputs) {
   const Tensor& first = *inputs[0];
-  if ((out.flags() & (kContiguous | kReadOnly)) != kContiguous || !out.device().is_cpu() ||
-      out.dtype() != first.dtype() || out.sizes() != first.sizes()) {
+  if ((out.impl().load_flags() & (kContiguous | kReadOnly)) != kContiguous ||
+      !out.device().is_cpu() || out.dtype() != first.dtype() || out.sizes() != first.sizes()) {
     return false;
   }
   const auto bytes = static_cast<uintptr_t>(out.numel() * element_size(out.dtype()));

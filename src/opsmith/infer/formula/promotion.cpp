@@ -41,7 +41,8 @@ DType promoted_dtype(const Call& call, const Formula& formula, const FormulaArgu
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
     if (formula.tensors[i].role != Role::Value) continue;
     const Tensor& tensor = *arguments.tensors[i];
-    const DType dtype = call.widen && is_half(tensor.dtype()) ? DType::Float32 : tensor.dtype();
+    const DType dtype =
+        call.widen && is_reduced_float(tensor.dtype()) ? DType::Float32 : tensor.dtype();
     (tensor.dim() > 0 ? all : zero_dimensional).add(dtype);
   }
   all.add_weaker(zero_dimensional);
@@ -170,7 +171,7 @@ PromotedOperands::PromotedOperands(const Formula& formula, const FormulaArgument
   // Like a Scalar, a 0-d tensor keeps its precision, so a float16 tensor can be scaled by 65536.
   // A 16-bit comparison rounds both, so that a tensor equals the number that it was filled with.
   const bool compares = formula.result == ResultRule::Bool || formula.result == ResultRule::Int64;
-  const bool rounds_numbers = compares && is_half(types.common);
+  const bool rounds_numbers = compares && is_reduced_float(types.common);
   const bool has_dimensions =
       std::ranges::any_of(tensors_, [](const Tensor* tensor) { return tensor->dim() > 0; });
   for (size_t i = 0; i < tensors_.size(); ++i) {

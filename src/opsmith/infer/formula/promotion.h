@@ -13,7 +13,7 @@ struct FormulaTypes {
 
 /// The type in which the values of a floating dtype are computed.
 constexpr DType floating_compute_type(DType dtype) {
-  return is_half(dtype) ? DType::Float32 : dtype;
+  return is_reduced_float(dtype) ? DType::Float32 : dtype;
 }
 
 /// Checks the dtypes of the arguments. `reductions` are those that the call runs.

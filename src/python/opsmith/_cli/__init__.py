@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import __version__
 from . import commands
 from .errors import CommandError
 
@@ -36,6 +37,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="opsmith", description="Turns a YAML schema of tensor ops into a library."
     )
+    parser.add_argument("--version", action="version", version=f"opsmith {__version__}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
 
     def add(run: commands.Command) -> argparse.ArgumentParser:

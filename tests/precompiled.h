@@ -1,0 +1,5 @@
+// What nearly every C++ test parses, compiled once for each test program.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "../dependencies/precompiled.h"
