@@ -1,0 +1,1 @@
+"""Runs clang-tidy for tools/lint."""
