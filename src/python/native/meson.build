@@ -51,7 +51,7 @@ native_module = python.extension_module(
     '-fno-plt',
     '-ffunction-sections',
   ],
-  link_args: export_arguments + ['-Wl,--gc-sections'],
+  link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   gnu_symbol_visibility: 'hidden',
   override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
   limited_api: stable_abi,

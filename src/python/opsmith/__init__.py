@@ -113,4 +113,5 @@ else:
 
     _functions = _native.functions("opsmith")
     globals().update(_functions)
-    __all__.extend([*DType.__members__, *MemoryFormat.__members__, *_functions])
+    __all__.extend([*DType.__members__, *MemoryFormat.__members__])
+    __all__.extend(name for name in _functions if not name.startswith("_"))
