@@ -53,6 +53,7 @@ def show_timing() -> None:
     print(f"  its one entry       {fused:6.0f} us, {unfused / fused:.1f} times as fast")
 
 
-show_results()
-show_autocast()
-show_timing()
+if __name__ == "__main__":
+    show_results()
+    show_autocast()
+    show_timing()

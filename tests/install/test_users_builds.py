@@ -52,7 +52,8 @@ def test_cmake_finds_a_prefix(prefix, project):
 def test_cmake_finds_the_package_and_python_loads_what_it_built(project):
     folder = run("opsmith", "config", "--cmake-dir").stdout.strip()
     with_cmake(project, "-GNinja", f"-Dopsmith_DIR={folder}")()
-    check_results(run(sys.executable, "main.py", "build/libdemo.so", cwd=project).stdout)
+    results_only = "import main; main.show_results()"  # its timing is slow without optimisation
+    check_results(run(sys.executable, "-c", results_only, "build/libdemo.so", cwd=project).stdout)
 
 
 def test_plain_compiler_lines_find_the_package(project):
