@@ -20,12 +20,12 @@ def probe(tmp_path_factory):
 def run_python():
     """Runs a program in a new interpreter, which must exit cleanly, and gives what it printed."""
 
-    def run(program):
+    def run(program, timeout=120):
         done = subprocess.run(
             [sys.executable, "-c", program],
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=timeout,
             check=False,
         )
         assert (done.returncode, done.stderr) == (0, "")

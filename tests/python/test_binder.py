@@ -260,6 +260,7 @@ class TestUsersLibrary:
         assert [schema.name for schema in opsmith.schemas(probe)] == [
             "accept",
             "sum_and_difference",
+            "throw_a_number",
         ]
         assert opsmith.schemas(probe)[0].library == "probe"
         assert "Negates `self`" in pydoc.render_doc(probe)

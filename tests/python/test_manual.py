@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[2]
             f"docs/{page}.md"
             for page in (
                 "python",
+                "embedding",
                 "gradients",
                 "training",
                 "quantization",

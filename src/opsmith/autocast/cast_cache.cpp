@@ -13,6 +13,12 @@ constexpr int64_t kElementsPerVisit = 64;
 /// What a miss costs before its first element, in the same unit.
 constexpr int64_t kElementsPerMiss = 1024;
 
+/// A loop may take ever new views of a weight, such as its first n rows. So its casts hold at most
+/// so many times its elements, and so many more, of which an entry itself counts as some.
+constexpr uint64_t kCopiesPerWeight = 8;
+constexpr uint64_t kSpareElements = 1 << 16;
+constexpr uint64_t kElementsPerEntry = 256;
+
 bool has_outside_writers(const Tensor& tensor) {
   return tensor.impl().storage->outside_writers.load(std::memory_order_acquire) != 0;
 }
@@ -98,7 +104,12 @@ void CastCache::insert(const Tensor& tensor, uint64_t version, const void* strea
                        const Tensor& cast) {
   const Tensor owner = owner_of(tensor);
   Weight& weight = weights_[&owner.impl()];
-  if (!weight.base.defined() || weight.version != version) weight = {owner, version, {}};
+  const uint64_t elements = static_cast<uint64_t>(cast.numel()) + kElementsPerEntry;
+  const uint64_t room = kCopiesPerWeight * static_cast<uint64_t>(owner.numel()) + kSpareElements;
+  if (!weight.base.defined() || weight.version != version || weight.elements + elements > room) {
+    weight = {owner, version, {}};
+  }
+  weight.elements += elements;
   const DimnameList names = tensor.names();
   weight.casts.emplace(tensor.impl().data, Entry{.from = tensor.dtype(),
                                                  .sizes = tensor.sizes(),

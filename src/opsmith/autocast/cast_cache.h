@@ -40,6 +40,7 @@ class CastCache {
     Tensor base;  // held, so that no other tensor can get its address
     uint64_t version;
     std::unordered_multimap<const void*, Entry> casts;
+    uint64_t elements = 0;  // of the casts, and what stands for their entries
 
     bool is_current() const;
     bool is_alive() const;

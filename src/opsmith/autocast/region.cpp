@@ -9,13 +9,6 @@ namespace {
 // Only a pointer, since a library that is opened at run time gets little static thread storage.
 [[gnu::tls_model("initial-exec")]] constinit thread_local RegionStack* this_thread_stack = nullptr;
 
-struct StackReaper {
-  ~StackReaper() {
-    active_layers &= ~kAutocastLayer;
-    delete std::exchange(this_thread_stack, nullptr);
-  }
-};
-
 bool are_alike(const CastRecord& a, const CastRecord& b) {
   return a.op == b.op && a.argument == b.argument && a.from == b.from && a.to == b.to &&
          a.how == b.how;
@@ -50,13 +43,17 @@ CastReport Region::report() const {
   return report_;
 }
 
+RegionStack::RegionStack() { this_thread_stack = this; }
+
+RegionStack::~RegionStack() {
+  this_thread_stack = nullptr;
+  active_layers &= ~kAutocastLayer;
+}
+
 RegionStack* RegionStack::current() { return this_thread_stack; }
 
 void RegionStack::open(std::shared_ptr<Region> region) {
-  if (this_thread_stack == nullptr) {
-    static thread_local const StackReaper reaper;
-    this_thread_stack = new RegionStack;
-  }
+  if (this_thread_stack == nullptr) keep(std::make_unique<RegionStack>());
   this_thread_stack->drop_ended();
   this_thread_stack->regions_.push_back(std::move(region));
   this_thread_stack->update_layer();

@@ -3,10 +3,11 @@
 
 #include <opsmith/autocast/cast_cache.h>
 #include <opsmith/autocast/report.h>
+#include <opsmith/core/forks.h>
+#include <opsmith/core/lifetime.h>
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 namespace opsmith::detail {
 
@@ -38,14 +39,17 @@ class Region {
   int suspensions_ = 0;
   std::unordered_map<const Op*, Policy> overrides_;
 
-  mutable std::mutex report_mutex_;
+  mutable BriefMutex<> report_mutex_;
   CastReport report_;
   size_t next_record_ = 0;
 };
 
 /// One thread's regions. It keeps the thread's autocast layer on whenever one of them may apply.
-class RegionStack {
+class RegionStack final : public ThreadState {
  public:
+  RegionStack();
+  ~RegionStack() override;
+
   /// This thread's, or null if it has never opened a region.
   static RegionStack* current();
   static void open(std::shared_ptr<Region> region);

@@ -11,10 +11,6 @@ bool is_eligible(const Tensor& tensor) {
   return is_reduced_float(tensor.dtype()) || tensor.dtype() == DType::Float32;
 }
 
-bool is_made_of_parts(const Op& op) {
-  return op.body == Body::Composite || op.body == Body::AnyBackend;
-}
-
 [[noreturn]] void throw_banned(const Call& call) {
   const char* instead = call.op->instead;
   throw Error(called_name(call), ": this op is banned under autocast; ",

@@ -1,3 +1,4 @@
+#include <opsmith/autocast/region.h>
 #include <opsmith/autograd/arithmetic.h>
 #include <opsmith/autograd/engine.h>
 #include <opsmith/autograd/grad_mode.h>
@@ -42,6 +43,7 @@ Tensor first_gradient(const Outline& root, const Tensor& given) {
 class Pass {
  public:
   Pass(List<Root> roots, TensorList gradients) {
+    if ((active_layers & kAutocastLayer) != 0) no_autocast_.emplace(*RegionStack::current());
     for (size_t i = 0; i < roots.size(); ++i) {
       Tensor gradient = first_gradient(roots[i].outline, gradients[i]);
       const Edge& edge = roots[i].edge;
@@ -158,7 +160,7 @@ class Pass {
   }
 
   NoGrad no_grad_;
-  LayerScope no_autocast_{kAutocastLayer, false};
+  std::optional<RegionStack::Suspension> no_autocast_;
   std::unordered_map<const Node*, Task> tasks_;
   std::vector<Task*> order_;
 };

@@ -12,22 +12,23 @@ Leaf::Leaf(const Tensor& tensor)
 Gradients Leaf::apply(Gradients of_outputs, const std::vector<bool>& /*wanted*/) const {
   if (is_frozen_) return {};
   Tensor& gradient = of_outputs[0];
-  const std::lock_guard lock(mutex_);
-  if (!grad_.defined()) {
-    grad_ = gradient.defined() ? adopt(gradient) : adopt(outputs[0].zeros());
+  const std::lock_guard lock(adding_);
+  const Tensor total = grad();
+  if (!total.defined()) {
+    set_grad(gradient.defined() ? adopt(gradient) : adopt(outputs[0].zeros()));
   } else if (gradient.defined()) {
-    arithmetic::add_to(grad_, gradient);
+    arithmetic::add_to(total, gradient);
   }
   return {};
 }
 
 Tensor Leaf::grad() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(handle_mutex_);
   return grad_;
 }
 
-void Leaf::set_grad(Tensor grad) {
-  const std::lock_guard lock(mutex_);
+void Leaf::set_grad(Tensor grad) const {
+  const std::lock_guard lock(handle_mutex_);
   std::swap(grad_, grad);  // the old one dies outside the lock, since its owner may be Python
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <opsmith/autograd/node.h>
+#include <opsmith/core/forks.h>
 
 #include <atomic>
-#include <mutex>
 
 namespace opsmith::detail {
 
@@ -17,7 +17,7 @@ class Leaf final : public Node {
   Gradients apply(Gradients of_outputs, const std::vector<bool>& wanted) const override;
 
   Tensor grad() const;
-  void set_grad(Tensor grad);
+  void set_grad(Tensor grad) const;
 
   /// A frozen leaf keeps its `grad`, and takes nothing from the graphs that still reach it.
   void set_frozen(bool is_frozen) { is_frozen_ = is_frozen; }
@@ -28,7 +28,9 @@ class Leaf final : public Node {
 
   Dims strides_;
   std::atomic<bool> is_frozen_ = false;
-  mutable std::mutex mutex_;
+  /// Adding calls ops, whose observers may well ask for `grad`. So the handle has its own lock.
+  mutable LongMutex adding_;
+  mutable BriefMutex<> handle_mutex_;
   mutable Tensor grad_;
 };
 

@@ -56,6 +56,8 @@ Node::~Node() {
     for (Edge& edge : node.inputs) {
       std::shared_ptr<Node> input = std::move(edge.node);
       if (input.use_count() != 1) continue;
+      // Unlike reading the count, dropping a copy comes after other threads' last use of the node.
+      std::shared_ptr<Node>(input).reset();
       input->next_to_free_ = std::move(waiting);
       waiting = std::move(input);
     }

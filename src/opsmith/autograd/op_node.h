@@ -2,9 +2,8 @@
 #pragma once
 
 #include <opsmith/autograd/node.h>
+#include <opsmith/core/forks.h>
 #include <opsmith/dispatch/call.h>
-
-#include <mutex>
 
 namespace opsmith::detail {
 
@@ -44,7 +43,7 @@ class OpNode final : public Node {
   const Op& op_;
   uint64_t reads_ = 0;
   bool has_inputs_ = false;
-  mutable std::mutex mutex_;  // another thread's backward may release what this one is reading
+  mutable BriefMutex<> mutex_;  // another thread's backward may release what this one is reading
   std::shared_ptr<Saved> saved_;
 };
 

@@ -45,7 +45,7 @@ void Tensor::set_grad(const Tensor& grad) const {
       throw ValueError("grad must be like its tensor, ", describe(*this), ", but is ",
                        describe(grad));
     }
-    detail::check_writable(grad, "grad");
+    detail::check_writable(grad.detach(), "grad");
   }
   if (leaf != nullptr) leaf->set_grad(grad.defined() ? grad.detach() : Tensor());
 }

@@ -1,10 +1,11 @@
 #include <opsmith/core/backend.h>
 #include <opsmith/core/cpu_allocator.h>
 #include <opsmith/core/error.h>
+#include <opsmith/core/forks.h>
+#include <opsmith/core/lifetime.h>
 #include <opsmith/core/plugin.h>
 
 #include <atomic>
-#include <mutex>
 
 namespace opsmith {
 namespace {
@@ -16,7 +17,7 @@ struct Registry {
     std::atomic<Allocator*> allocator = nullptr;
   };
 
-  std::mutex writing;
+  detail::BriefMutex<> writing;
   Slot slots[kMaxBackends] = {{"cpu", &detail::cpu_allocator()}, {"meta"}, {"cuda"}};
   std::atomic<size_t> count = static_cast<size_t>(Backend::Cuda) + 1;
 
@@ -34,10 +35,7 @@ struct Registry {
   }
 };
 
-Registry& registry() {
-  static auto& instance = *new Registry;  // tensors may outlive statics
-  return instance;
-}
+Registry& registry() { return detail::process_wide<Registry>(); }
 
 }  // namespace
 

@@ -1,11 +1,11 @@
 #include <opsmith/core/cpu_allocator.h>
+#include <opsmith/core/forks.h>
+#include <opsmith/core/lifetime.h>
 #include <opsmith/core/poison.h>
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <bit>
 #include <cstdlib>
-#include <mutex>
 
 namespace opsmith {
 namespace {
@@ -75,8 +75,6 @@ class CachingAllocator final : public Allocator {
     return cached_;
   }
 
-  std::mutex& mutex() { return mutex_; }
-
  private:
   struct Block {
     void* data;
@@ -122,22 +120,14 @@ class CachingAllocator final : public Allocator {
     return block.data;
   }
 
-  std::mutex mutex_;
+  detail::BriefMutex<> mutex_;
   Block blocks_[kMaxBlocks] = {};  // oldest first
   size_t count_ = 0;
   size_t cached_ = 0;
   size_t limit_ = kDefaultLimit;
 };
 
-CachingAllocator& instance() {
-  static CachingAllocator& allocator = []() -> CachingAllocator& {
-    // A child must not inherit the lock from a thread that it does not have.
-    constexpr auto kUnlock = [] { instance().mutex().unlock(); };
-    pthread_atfork([] { instance().mutex().lock(); }, kUnlock, kUnlock);
-    return *new CachingAllocator;  // tensors may outlive statics
-  }();
-  return allocator;
-}
+CachingAllocator& instance() { return detail::process_wide<CachingAllocator>(); }
 
 }  // namespace
 

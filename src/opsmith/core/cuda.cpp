@@ -3,8 +3,12 @@
 namespace opsmith {
 
 DeviceRuntime& detail::cuda_runtime() {
-  static DeviceRuntime* const runtime = detail::find_runtime(Backend::Cuda);
+  // A static that loaded the plug-in itself would stay locked in a child that was forked meanwhile.
+  static constinit std::atomic<DeviceRuntime*> known = nullptr;
+  if (DeviceRuntime* runtime = known) return *runtime;
+  DeviceRuntime* runtime = find_runtime(Backend::Cuda);
   if (runtime == nullptr) throw Error("the back end that is registered as cuda has no streams");
+  known = runtime;
   return *runtime;
 }
 

@@ -34,7 +34,7 @@ OPSMITH_API Tensor copy_of_values(const void* values, size_t count, DType dtype,
 Tensor make_alias(const Tensor& source);
 
 /// Whether this handle is the only way to the tensor's memory.
-bool is_sole_owner(const Tensor& tensor);
+OPSMITH_API bool is_sole_owner(const Tensor& tensor);
 
 /// `allocate` for the result of a tiny op: on the CPU, and with the sizes and the `numel` of a
 /// tensor that exists, so that they need no check.

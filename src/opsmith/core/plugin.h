@@ -11,8 +11,4 @@ OPSMITH_API bool has_cuda_plugin();
 /// Opens the plug-in and lets it register itself, once. Throws if it cannot be opened.
 void load_cuda_plugin();
 
-/// Throws if the library that dlopen gave uses another copy of the core than this one, as in a
-/// program that is linked statically. Two would not share regions, threads or registered ops.
-void check_same_core(void* handle);
-
 }  // namespace opsmith::detail

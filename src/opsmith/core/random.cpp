@@ -1,8 +1,7 @@
+#include <opsmith/core/forks.h>
 #include <opsmith/core/random.h>
 #include <opsmith/core/random_scope.h>
-#include <pthread.h>
 
-#include <mutex>
 #include <optional>
 #include <random>
 #include <utility>
@@ -10,15 +9,9 @@
 namespace opsmith {
 namespace {
 
-constinit std::mutex mutex;
+constinit detail::BriefMutex<> mutex;
 constinit std::optional<RandomStream> unused_blocks;  // empty until seeded or first drawn from
 constinit thread_local RandomStream* scoped_blocks = nullptr;
-
-/// A child must not inherit the lock from a thread that it does not have.
-[[gnu::constructor]] void unlock_across_forks() {
-  constexpr auto kUnlock = [] { mutex.unlock(); };
-  pthread_atfork([] { mutex.lock(); }, kUnlock, kUnlock);
-}
 
 uint64_t unpredictable_seed() {
   std::random_device entropy;

@@ -31,22 +31,10 @@ enum Layer : uint32_t {
 /// Whether this thread records gradients. It is no layer, since only flagged arguments bring it in.
 [[gnu::tls_model("initial-exec")]] extern OPSMITH_API constinit thread_local bool grad_enabled;
 
-/// Turns a layer on or off until the end of the scope.
-class LayerScope {
- public:
-  LayerScope(Layer layer, bool on) : layer_(layer), was_on_((active_layers & layer) != 0) {
-    set(on);
-  }
-  ~LayerScope() { set(was_on_); }
-  LayerScope(const LayerScope&) = delete;
-  LayerScope& operator=(const LayerScope&) = delete;
-
- private:
-  void set(bool on) const { active_layers = on ? active_layers | layer_ : active_layers & ~layer_; }
-
-  Layer layer_;
-  bool was_on_;
-};
+/// Whether the op has no kernel, and runs wherever the ops that it calls do.
+inline bool is_made_of_parts(const Op& op) {
+  return op.body == Body::Composite || op.body == Body::AnyBackend;
+}
 
 template <class T>
 uint32_t flags_of(const T& argument) {

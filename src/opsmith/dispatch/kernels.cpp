@@ -1,10 +1,11 @@
+#include <opsmith/core/forks.h>
+#include <opsmith/core/lifetime.h>
 #include <opsmith/core/plugin.h>
 #include <opsmith/dispatch/kernels.h>
 #include <opsmith/dispatch/table.h>
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <shared_mutex>
 
 namespace opsmith {
@@ -28,18 +29,11 @@ class BoxedKernels {
   }
 
  private:
-  mutable std::shared_mutex mutex_;
+  mutable detail::BriefMutex<std::shared_mutex> mutex_;
   std::map<std::pair<Backend, const Op*>, std::shared_ptr<const BoxedKernel>> kernels_;
 };
 
-BoxedKernels& boxed_kernels() {
-  static auto& instance = *new BoxedKernels;  // ops may run after statics are destroyed
-  return instance;
-}
-
-bool is_made_of_parts(const Op& op) {
-  return op.body == Body::Composite || op.body == Body::AnyBackend;
-}
+BoxedKernels& boxed_kernels() { return detail::process_wide<BoxedKernels>(); }
 
 void check_registration(const char* function, Backend backend, const BoxedKernel& kernel) {
   const std::string name = to_string(backend);
@@ -50,7 +44,7 @@ void check_registration(const char* function, Backend backend, const BoxedKernel
 }
 
 void check_takes_kernels(const char* function, const Op& op) {
-  if (is_made_of_parts(op)) {
+  if (detail::is_made_of_parts(op)) {
     throw ValueError(function, ": ", qualified_name(op),
                      " is made of other ops, so it takes no kernel; register its parts");
   }
@@ -87,7 +81,7 @@ void register_fallback(Backend backend, BoxedKernel kernel) {
 std::vector<Backend> backends_of(const Op& op) {
   std::vector<Backend> able = backends();
   std::erase_if(able, [&](Backend backend) {
-    if (is_made_of_parts(op) || backend == Backend::Meta) return false;
+    if (detail::is_made_of_parts(op) || backend == Backend::Meta) return false;
     if (backend == Backend::Cuda && op.kernels->is_in_cuda_plugin && detail::has_cuda_plugin())
       return false;
     return detail::cell_of(op, backend) == nullptr && boxed_kernels().find(backend, op) == nullptr;

@@ -1,3 +1,4 @@
+#include <opsmith/core/lifetime.h>
 #include <opsmith/dispatch/observer.h>
 
 namespace opsmith {
@@ -21,15 +22,13 @@ class ThreadObservers;
 constinit thread_local ThreadObservers* this_thread_observers = nullptr;
 
 /// Keeps the thread's observer layer on while it has observers and is in none of their callbacks.
-class ThreadObservers {
+class ThreadObservers final : public detail::ThreadState {
  public:
   ThreadObservers() { this_thread_observers = this; }
-  ~ThreadObservers() {
+  ~ThreadObservers() override {
     this_thread_observers = nullptr;
     detail::active_layers &= ~detail::kObserverLayer;
   }
-  ThreadObservers(const ThreadObservers&) = delete;
-  ThreadObservers& operator=(const ThreadObservers&) = delete;
 
   void attach(const Link& link) {
     link->outer = std::exchange(innermost_, link);
@@ -141,8 +140,9 @@ ObserverScope::ObserverScope(Observer& observer)
 ObserverScope::ObserverScope(std::shared_ptr<Observer> observer)
     : attachment_(std::make_shared<Attachment>()) {
   if (observer == nullptr) throw ValueError("ObserverScope: observer must not be null");
-  thread_local ThreadObservers owner;
-  if (this_thread_observers == nullptr) return;  // the thread is ending
+  if (this_thread_observers == nullptr) {
+    detail::ThreadState::keep(std::make_unique<ThreadObservers>());
+  }
   attachment_->observer = std::move(observer);
   this_thread_observers->attach(attachment_);
 }

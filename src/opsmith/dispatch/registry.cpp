@@ -1,9 +1,10 @@
+#include <opsmith/core/forks.h>
+#include <opsmith/core/lifetime.h>
 #include <opsmith/dispatch/registry.h>
 #include <opsmith/selection/selection.h>
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <shared_mutex>
 
 namespace opsmith {
@@ -53,14 +54,11 @@ class Registry {
     return found != entries_.end() ? &*found : nullptr;
   }
 
-  mutable std::shared_mutex mutex_;
+  mutable detail::BriefMutex<std::shared_mutex> mutex_;
   std::vector<Entry> entries_;
 };
 
-Registry& registry() {
-  static auto& instance = *new Registry;  // ops may run after statics are destroyed
-  return instance;
-}
+Registry& registry() { return detail::process_wide<Registry>(); }
 
 }  // namespace
 

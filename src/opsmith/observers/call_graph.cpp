@@ -1,13 +1,13 @@
 #include <opsmith/autocast/report.h>
+#include <opsmith/core/forks.h>
 #include <opsmith/observers/call_graph.h>
+#include <opsmith/observers/call_stacks.h>
 #include <opsmith/observers/call_text.h>
 #include <opsmith/observers/data_flow.h>
 #include <opsmith/observers/picture.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
-#include <thread>
 
 namespace opsmith {
 namespace {
@@ -136,7 +136,7 @@ class CallGraph::State {
   }
 
  private:
-  std::vector<Frame>& stack() { return stacks_[std::this_thread::get_id()]; }
+  std::vector<Frame>& stack() { return stacks_.of_this_thread(); }
 
   size_t add_node(Node node) {
     picture_.nodes.push_back(std::move(node));
@@ -210,10 +210,10 @@ class CallGraph::State {
 
   const CallGraphOptions options_;
 
-  mutable std::mutex mutex_;
+  mutable detail::BriefMutex<> mutex_;
   Picture picture_;
   detail::DataFlow flow_;
-  std::map<std::thread::id, std::vector<Frame>> stacks_;
+  detail::CallStacks<Frame> stacks_;
   int64_t drawn_calls_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include <opsmith/core/device_runtime.h>
+#include <opsmith/core/forks.h>
 #include <opsmith/core/text_table.h>
+#include <opsmith/observers/call_stacks.h>
 #include <opsmith/observers/chrome_trace.h>
 #include <opsmith/observers/profiler.h>
 #include <sys/syscall.h>
@@ -8,7 +10,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <mutex>
 
 namespace opsmith {
 namespace {
@@ -88,7 +89,7 @@ class Profiler::State {
     } else {
       ++dropped_;
     }
-    std::vector<Frame>& stack = stacks_[this_thread_id()];
+    std::vector<Frame>& stack = stacks_.of_this_thread();
     stack.push_back({&rows_[{&op, activity}], event, entered, {}});
     stack.back().started = Clock::now();
   }
@@ -129,7 +130,7 @@ class Profiler::State {
   void end(bool has_failed, List<Value> results) noexcept {
     const Clock::time_point ended = Clock::now();
     const std::lock_guard lock(mutex_);
-    std::vector<Frame>& stack = stacks_.find(this_thread_id())->second;
+    std::vector<Frame>& stack = stacks_.of_this_thread();
     const Frame frame = stack.back();
     stack.pop_back();
 
@@ -160,9 +161,9 @@ class Profiler::State {
   const ProfilerOptions options_;
   const Clock::time_point origin_ = Clock::now();
 
-  mutable std::mutex mutex_;
+  mutable detail::BriefMutex<> mutex_;
   std::map<std::pair<const Op*, Activity>, ProfileRow> rows_;
-  std::map<int, std::vector<Frame>> stacks_;  // by thread
+  detail::CallStacks<Frame> stacks_;
   std::deque<TraceEvent> events_;
   int64_t dropped_ = 0;
 };

@@ -1,3 +1,4 @@
+#include <opsmith/core/lifetime.h>
 #include <opsmith/observers/storage_serials.h>
 
 namespace opsmith::detail {
@@ -13,8 +14,8 @@ TensorImpl& first_tensor(Storage* storage) { return *reinterpret_cast<TensorImpl
 }  // namespace
 
 std::shared_ptr<StorageSerials> StorageSerials::shared() {
-  static std::mutex mutex;
-  static auto& in_use = *new std::weak_ptr<StorageSerials>;  // observers may outlive statics
+  static constinit BriefMutex<> mutex;
+  auto& in_use = process_wide<std::weak_ptr<StorageSerials>>();
   const std::lock_guard lock(mutex);
   std::shared_ptr<StorageSerials> table = in_use.lock();
   if (table == nullptr) in_use = table = std::make_shared<StorageSerials>();

@@ -1,10 +1,10 @@
 // Telling storages apart without keeping them alive.
 #pragma once
 
+#include <opsmith/core/forks.h>
 #include <opsmith/core/tensor.h>
 
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 
 namespace opsmith::detail {
@@ -20,7 +20,7 @@ class StorageSerials {
   uint64_t serial_of(const Tensor& tensor);
 
  private:
-  std::mutex mutex_;
+  BriefMutex<> mutex_;
   std::unordered_map<const Storage*, uint64_t> serials_;
   uint64_t last_serial_ = 0;
 };

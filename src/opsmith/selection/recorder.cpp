@@ -1,7 +1,7 @@
+#include <opsmith/core/forks.h>
 #include <opsmith/dispatch/registry.h>
 #include <opsmith/selection/recorder.h>
 
-#include <mutex>
 #include <set>
 
 namespace opsmith {
@@ -21,7 +21,7 @@ struct SelectionRecorder::Seen {
     }
   }
 
-  std::mutex mutex;
+  detail::BriefMutex<> mutex;
   std::set<const Op*> ops;
   std::set<DType> dtypes{DType::Float32};  // it is always built, and the list may not be empty
   bool has_gradients = false;

@@ -43,7 +43,8 @@ void backward(const Tensor& self, nb::handle gradient, bool retain_graph, bool c
 
 void start_vjp(Vjp* self, const nb::callable& function, const std::vector<Tensor>& primals) {
   const auto run = [&](TensorList inputs) {
-    return nb::cast<std::vector<Tensor>>(function(std::vector(inputs.begin(), inputs.end())));
+    const std::vector given(inputs.begin(), inputs.end());
+    return nb::cast<std::vector<Tensor>>(run_or_sleep([&] { return function(given); }));
   };
   new (self) Vjp(run, primals);
 }

@@ -84,8 +84,8 @@ void bind_cuda(nb::module_& module) {
   bind_streams(module);
   nb::class_<cuda::Graph>(module, "Graph", nb::is_final())
       .def(nb::init<>())
-      .def("capture",
-           [](cuda::Graph& self, const nb::callable& work) { self.capture([&] { work(); }); })
+      .def("capture", [](cuda::Graph& self,
+                         const nb::callable& work) { self.capture([&] { run_or_sleep(work); }); })
       .def("replay", &cuda::Graph::replay);
 }
 

@@ -2,6 +2,8 @@
 
 #include <opsmith/core/error.h>
 
+#include "gil.h"
+
 namespace opsmith::python {
 namespace {
 
@@ -33,6 +35,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }  // namespace
 
 void set_python_error() noexcept {
+  sleep_if_thread_is_ending();
   try {
     translate(std::current_exception(), nullptr);
   } catch (nb::python_error& error) {
@@ -41,6 +44,8 @@ void set_python_error() noexcept {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
     set_error(PyExc_RuntimeError, error);
+  } catch (...) {
+    PyErr_SetString(PyExc_RuntimeError, "a C++ exception that is no std::exception was thrown");
   }
 }
 

@@ -13,7 +13,7 @@ template <class Body>
 PyObject* for_python(const Body& body) {
   try {
     return body().release().ptr();
-  } catch (const std::exception&) {
+  } catch (...) {
     set_python_error();
     return nullptr;
   }

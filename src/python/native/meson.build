@@ -24,6 +24,7 @@ native_module = python.extension_module(
     'errors.cpp',
     'export_tensor.cpp',
     'function.cpp',
+    'gil.cpp',
     'help.cpp',
     'import_array.cpp',
     'indexing.cpp',

@@ -12,6 +12,7 @@
 #include "bindings.h"
 #include "build_options.h"
 #include "convert.h"
+#include "gil.h"
 
 namespace opsmith::python {
 namespace {
@@ -71,8 +72,9 @@ void set_thread_count(nb::handle count) {
 void set_cache_bytes(nb::handle bytes) {
   check_is_int("set_cpu_cache_limit: bytes", bytes);
   const int64_t value = to_int(bytes);
-  if (value < 0)
+  if (value < 0) {
     throw ValueError("set_cpu_cache_limit: bytes must not be negative, but is ", value);
+  }
   set_cpu_cache_limit(static_cast<size_t>(value));
 }
 
@@ -103,6 +105,7 @@ void bind_settings(nb::module_& module) {
 NB_MODULE(_native, module) {
   using namespace opsmith::python;
   nb::set_leak_warnings(false);  // the classes are kept for the life of the process
+  watch_for_exit();
   bind_errors();
   bind_value_types(module);
   bind_tensor_object(module);

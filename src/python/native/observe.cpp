@@ -1,13 +1,13 @@
 // Observers as context managers. A class that is bound with Observer as its base is one.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <opsmith/core/forks.h>
 #include <opsmith/observers/call_graph.h>
 #include <opsmith/observers/profiler.h>
 #include <opsmith/selection/recorder.h>
 
 #include <algorithm>
 #include <list>
-#include <mutex>
 #include <thread>
 
 #include "convert.h"
@@ -85,20 +85,22 @@ class Recorder final : public Observer {
 
   void before(const ObservedCall& call) override {
     const std::lock_guard lock(mutex_);
-    running_.push_back(log_.size());
     log_.push_back(
         {&call.op, call.form, call.depth, {call.arguments.begin(), call.arguments.end()}, {}});
+    running_.push_back(log_.size() - 1);  // last, since a `before` that throws gets no ending
   }
 
   void after(const ObservedCall& call) override {
     const std::lock_guard lock(mutex_);
-    log_[running_.back()].results.assign(call.results.begin(), call.results.end());
+    Record& record = log_[running_.back()];
     running_.pop_back();
+    record.results.assign(call.results.begin(), call.results.end());
   }
 
   void failed(const ObservedCall& /*call*/) noexcept override { running_.pop_back(); }
 
-  mutable std::mutex mutex_;  // another thread may end the block, and read the log, during an op
+  // Another thread may end the block, and read the log, during an op.
+  mutable detail::BriefMutex<> mutex_;
   std::vector<Record> log_;
   std::vector<size_t> running_;
 };

@@ -39,7 +39,7 @@ bool fills_its_span(const Tensor& tensor) {
 Tensor as_new_result(Tensor tensor) {
   if (!fills_its_span(tensor)) return copy_of(tensor);
   const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.impl().data) % kAlignment == 0;
-  if (is_aligned && is_unshared(tensor)) return tensor;
+  if (is_aligned && detail::is_sole_owner(tensor)) return tensor;
   return copy_of(tensor, tensor.is_contiguous() ? IntList() : tensor.strides());
 }
 

@@ -92,15 +92,6 @@ bool has_negative_stride(const Tensor& tensor) {
   return std::ranges::any_of(tensor.strides(), [](int64_t stride) { return stride < 0; });
 }
 
-bool is_unshared(const Tensor& tensor) {
-  const detail::TensorImpl& impl = tensor.impl();
-  for (const detail::TensorImpl* base = impl.base; base != nullptr; base = base->base) {
-    if (base->references != detail::kViewReference) return false;
-  }
-  return impl.references == 1 && impl.storage->references == 1 &&
-         impl.storage->outside_writers == 0;
-}
-
 Tensor copy_of(const Tensor& tensor, IntList strides) {
   return allocate(tensor.sizes(), tensor.dtype(), tensor.device(), strides).copy_(tensor);
 }

@@ -22,9 +22,6 @@ nb::object to_torch(const Tensor& tensor);
 
 bool has_negative_stride(const Tensor& tensor);
 
-/// Whether nothing else leads to the tensor's memory, as PyTorch expects of a new result.
-bool is_unshared(const Tensor& tensor);
-
 /// A copy with these strides, or a contiguous one.
 Tensor copy_of(const Tensor& tensor, IntList strides = {});
 

@@ -3,6 +3,7 @@
 #include <opsmith/autograd/backward.h>
 #include <opsmith/autograd/grad_mode.h>
 #include <opsmith/autograd/vjp.h>
+#include <opsmith/core/make_tensor.h>
 #include <opsmith/core/random_scope.h>
 
 #include <algorithm>
@@ -148,7 +149,7 @@ nb::list find_gradients(const Op& op, nb::handle saved, nb::handle of_results, u
       continue;
     }
     if (has_negative_stride(gradient)) gradient = copy_of(gradient);
-    const bool is_own = is_unshared(gradient);
+    const bool is_own = detail::is_sole_owner(gradient);
     exported.append(nb::make_tuple(to_torch(gradient), is_own));
   }
   return exported;

@@ -7,3 +7,5 @@ std::tuple<Tensor, Tensor> probe::any_backend::sum_and_difference(const Tensor& 
                                                                   const Tensor& b) {
   return {a + b, a - b};
 }
+
+Tensor probe::any_backend::throw_a_number(const Tensor& /*self*/) { throw 7; }

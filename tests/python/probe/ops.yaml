@@ -10,3 +10,7 @@ ops:
   - func: sum_and_difference(Tensor a, Tensor b) -> (Tensor, Tensor)
     autocast: promote
     kernels: {any: sum_and_difference}
+
+  - func: throw_a_number(Tensor self) -> Tensor
+    autocast: fp32
+    kernels: {any: throw_a_number}

@@ -53,6 +53,34 @@ TEST(Autograd, ADetachedTensorOutlivesItsSource) {
   EXPECT_FALSE(large.is_view());
 }
 
+TEST(Autograd, AnObserverMayReadAGradWhileItIsAddedTo) {
+  struct Reader : Observer {
+    void after(const ObservedCall& /*call*/) override { seen = values(leaf.grad()); }
+    Tensor leaf = counting({2}).requires_grad_();
+    Numbers seen;
+  } reader;
+  reader.leaf.set_grad(counting({2}));
+  const ObserverScope scope(reader);
+  sum(reader.leaf).backward();
+  EXPECT_EQ(reader.seen, (Numbers{2, 3}));
+}
+
+TEST(Autograd, ARegionThatEndsWithinBackwardLeavesAutocastOffThere) {
+  struct Opener : Observer {
+    void before_backward(const ObservedBackward& /*step*/) override {
+      Autocast(DType::Float16, /*enabled=*/false).end();
+      EXPECT_FALSE(is_autocast_enabled());
+    }
+  } opener;
+  const Tensor x = ones({1, 1}).requires_grad_();
+  const Tensor loss = sum(mm(x, full({1, 1}, 257.0)));  // which bfloat16 cannot hold
+  const Autocast region{DType::BFloat16};
+  const ObserverScope scope(opener);
+  loss.backward();
+  EXPECT_EQ(values(x.grad()), Numbers{257});
+  EXPECT_TRUE(is_autocast_enabled());
+}
+
 TEST(Autograd, VjpPullsGradientsBack) {
   const Vjp product = vjp([](TensorList x) { return std::vector{x[0] * x[1]}; },
                           {counting({2}), counting({2}) * 3});

@@ -1,24 +1,9 @@
 // Training from C++. tests/python/test_training.py has the rest.
-#include <malloc.h>
-
 #include "../checks.h"
-
-#ifdef __SANITIZE_ADDRESS__
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
-extern "C" size_t __sanitizer_get_current_allocated_bytes();
-#endif
+#include "../server/heap.h"
 
 namespace opsmith {
 namespace {
-
-size_t bytes_in_use() {
-#ifdef __SANITIZE_ADDRESS__
-  return __sanitizer_get_current_allocated_bytes();
-#else
-  const auto heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-#endif
-}
 
 TEST(Training, MemoryIsFlatOverAThousandSteps) {
   manual_seed(0);
@@ -47,10 +32,10 @@ TEST(Training, MemoryIsFlatOverAThousandSteps) {
   };
 
   const float early = train(100);
-  const size_t before = bytes_in_use();
+  const int64_t before = live_bytes();
   EXPECT_LT(train(1000), early / 4);
   // The smallest allocation, kept at each step, would exceed this.
-  EXPECT_LT(bytes_in_use(), before + 16'000);
+  EXPECT_LT(live_bytes(), before + 16'000);
 }
 
 }  // namespace

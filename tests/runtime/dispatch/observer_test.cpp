@@ -1,4 +1,4 @@
-// What only C++ can do to observers. tests/python/test_observers.py reads their output.
+// What only C++ can do to observers. tests/python reads the shipped ones' output.
 #include <opsmith/core/device_runtime.h>
 
 #include <algorithm>
