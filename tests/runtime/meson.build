@@ -50,6 +50,12 @@ runtime_tests = executable(
 )
 test('runtime', runtime_tests, args: ['--gtest_filter=-Server*'], protocol: 'gtest')
 
+# conda gives LLVM's OpenMP the name of GNU's, which treats forks and threads differently.
+gnu_openmp = run_command(cpp.cmd_array(), '-print-file-name=libgomp.so.1', check: true)
+gnu_openmp = gnu_openmp.stdout().strip()
+has_gnu_openmp = fs.is_absolute(gnu_openmp) and not meson.is_cross_build()
+on_gnu_openmp = has_gnu_openmp ? {'LD_PRELOAD': gnu_openmp} : {}
+
 # These start more threads than there may be cores, so idle ones must not spin.
 server_environment = {'OMP_WAIT_POLICY': 'passive'}
 server_test = {'depends': loaded_library, 'protocol': 'gtest', 'timeout': 300}
@@ -58,20 +64,16 @@ test(
   runtime_tests,
   # A death test starts the program again, which an emulator cannot.
   args: ['--gtest_filter=Server*' + (meson.is_cross_build() ? '-*DeathTest*' : '')],
-  env: server_environment,
+  # ThreadSanitizer sees only a part of what LLVM's runtime does, and takes that part for races.
+  env: server_environment + ('thread' in sanitizers ? on_gnu_openmp : {}),
   kwargs: server_test,
 )
-
-# conda gives LLVM's OpenMP the name of GNU's, which treats forks and threads differently.
-gnu_openmp = run_command(cpp.cmd_array(), '-print-file-name=libgomp.so.1', check: true)
-gnu_openmp = gnu_openmp.stdout().strip()
-is_sanitized = 'address' in sanitizers or 'thread' in sanitizers
-if fs.is_absolute(gnu_openmp) and not is_sanitized and not meson.is_cross_build()
+if has_gnu_openmp and 'address' not in sanitizers and 'thread' not in sanitizers
   test(
     'server-on-gnu-openmp',
     runtime_tests,
     args: ['--gtest_filter=ServerFork*:ServerExit*:ServerException*:*OpenMp*'],
-    env: server_environment + {'LD_PRELOAD': gnu_openmp},
+    env: server_environment + on_gnu_openmp,
     kwargs: server_test,
   )
 endif

@@ -32,7 +32,6 @@ void serve(std::minstd_rand& random, const Tensor& weight) {
 using ServerGrowth = ServerTest;
 
 TEST_F(ServerGrowth, IsNoneOverManyCallsAndThreads) {
-  if (sanitizer() == Sanitizer::Thread) GTEST_SKIP() << "the sanitizer keeps every thread's record";
   const Tensor weight = randn({32, 32}).requires_grad_();
   Profiler profiler({.max_events = 10});
   CallGraph graph({.max_calls = 10});
@@ -44,7 +43,7 @@ TEST_F(ServerGrowth, IsNoneOverManyCallsAndThreads) {
     }
   };
   // Half of the calls are this thread's, and half those of threads that come and go.
-  const auto live_bytes_after = [&](int64_t calls) {
+  const auto make_calls = [&](int64_t calls) {
     set_cpu_cache_limit(kCacheLimit);
     for (; calls > 0; calls -= 2 * kRequestsPerThread * kCallsPerRequest) {
       const std::jthread passing([&, numbers = std::minstd_rand(random() / 2)]() mutable {
@@ -67,11 +66,16 @@ TEST_F(ServerGrowth, IsNoneOverManyCallsAndThreads) {
         }
       }
     }
-    return live_bytes();
   };
-  const int64_t warm = live_bytes_after(10'000);
+  make_calls(10'000);
   // The smallest allocation, kept for each thread or for each fiftieth request, would exceed this.
-  EXPECT_LT(live_bytes_after(is_full_sweep() ? 10'000'000 : 100'000) - warm, 4096);
+  const int64_t bound = live_bytes() + 4096;
+  make_calls(is_full_sweep() ? 10'000'000 : 100'000);
+  for (int wait = 0; wait < 500 && live_bytes() > bound; ++wait) {
+    std::this_thread::sleep_for(
+        std::chrono::milliseconds(10));  // GNU's pools outlast their threads
+  }
+  EXPECT_LE(live_bytes(), bound);
 }
 
 TEST_F(ServerGrowth, OfTheCastsOfAWeightsViewsIsBounded) {

@@ -265,7 +265,7 @@ TEST_F(ServerRaceDeathTest, InAParallelBodyIsReported) {
     std::exit(0);
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(race(), "ThreadSanitizer: data race");
+  EXPECT_DEATH(race(), "SUMMARY: ThreadSanitizer: data race [^ ]*threads_test.cpp");
 }
 
 }  // namespace
