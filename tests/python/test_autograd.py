@@ -232,6 +232,29 @@ def test_a_mistake_is_an_error_and_changes_no_gradient(mistake, message):
     assert opsmith.is_grad_enabled()
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda view: view.add_(opsmith.ones_like(view)),
+        lambda view: view.add_(1),
+        lambda view: view.fill_(1),
+        lambda view: view.copy_(opsmith.ones([1])),
+        lambda view: opsmith.exp(opsmith.zeros([2]), out=view),
+        lambda view: opsmith.softmax(opsmith.zeros([1]), 0, out=view[:1]),
+    ],
+)
+def test_a_view_from_before_requires_grad_cannot_change_its_leaf(write):
+    leaf = opsmith.zeros([3])
+    view = leaf[1:]
+    leaf.requires_grad_()
+    with pytest.raises(RuntimeError, match="is a view of a tensor that requires grad"):
+        write(view)
+    assert leaf.tolist() == [0, 0, 0]
+    with opsmith.no_grad():
+        write(view)
+    assert leaf.tolist()[1] == 1
+
+
 def test_a_second_backward_is_an_error_but_a_view_of_a_weight_lasts():
     x = leaf(1.0, 2.0)
     view = x[1:].to(opsmith.float64)

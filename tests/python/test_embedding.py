@@ -10,7 +10,7 @@ WORK = """
 import numpy, opsmith
 
 def work(opsmith=opsmith, array=numpy.ones((256, 256), numpy.float32)):
-    weight = opsmith.tensor(array).requires_grad_()
+    weight = opsmith.clone(array).requires_grad_()
     with opsmith.Profiler(), opsmith.autocast(opsmith.bfloat16):
         (opsmith.from_dlpack(array) @ weight).sum().backward()
     return int(weight.grad.sum().item()) == 256**3

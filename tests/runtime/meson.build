@@ -4,6 +4,8 @@ server_support = static_library(
   'server/heap.cpp',
   'server/openmp_region.cpp',
   dependencies: openmp,
+  # For tail calls. LeakSanitizer excuses the dynamic loader's blocks only if it called directly.
+  override_options: ['optimization=2'],
   cpp_args: [
     '-fno-sanitize=all',
     'address' in sanitizers ? '-DUNDER_ADDRESS_SANITIZER' : [],

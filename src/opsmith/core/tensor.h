@@ -20,8 +20,11 @@ class OPSMITH_API Tensor {
     if (defined()) impl_->references.fetch_add(1, std::memory_order_relaxed);
   }
   Tensor(Tensor&& other) noexcept : impl_(std::exchange(other.impl_, &detail::undefined_tensor)) {}
-  Tensor& operator=(Tensor other) noexcept {
-    std::swap(impl_, other.impl_);
+  // Not one that takes a value: within a template, Clang 16 never destroys that of `tensor = {}`.
+  Tensor& operator=(const Tensor& other) noexcept { return *this = Tensor(other); }
+  Tensor& operator=(Tensor&& other) noexcept {
+    Tensor taken(std::move(other));
+    std::swap(impl_, taken.impl_);
     return *this;
   }
   ~Tensor() {

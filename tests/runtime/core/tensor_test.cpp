@@ -65,6 +65,16 @@ TEST(View, SharesDataAndVersionWithItsBase) {
   EXPECT_GT(x.version(), before);
 }
 
+TEST(Tensor, LetsGoOfWhatItHeldWhenAssignedTo) {
+  const Tensor kept = counting({2});
+  Tensor handle = kept;
+  const Tensor& alias = handle;
+  handle = alias;
+  EXPECT_EQ(kept.impl().references, 2U);
+  [&](auto /*makes this a template*/) { handle = {}; }(0);
+  EXPECT_EQ(kept.impl().references, 1U);
+}
+
 TEST(View, KeepsItsBaseAlive) {
   float memory[] = {1, 2, 3};
   int releases = 0;

@@ -1,6 +1,5 @@
 // Each allocation of a call fails in turn.
 #include <cstdlib>
-#include <thread>
 
 #include "heap.h"
 #include "samples.h"
@@ -62,7 +61,7 @@ class ServerAllocation : public ServerTest {
     };
     int64_t index = 0;
     do {
-      EXPECT_FALSE(leaks([&] { attempt(index); })) << "at allocation " << index;
+      EXPECT_FALSE(leaks_on_a_thread([&] { attempt(index); })) << "at allocation " << index;
       ++index;
     } while (FailingAllocation::was_reached() && !HasFailure());
     EXPECT_GT(exceptions, 0);
@@ -85,18 +84,6 @@ class ServerAllocation : public ServerTest {
   const Operands leaves = operands.as_leaves();
 
  private:
-  /// A new thread has no freed blocks to serve or hide an allocation. The pool's threads do, and
-  /// fill up at times, but only a leak grows every time.
-  static bool leaks(const std::function<void()>& attempt) {
-    for (int round = 0; round < 12 && !HasFailure(); ++round) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(round * round));  // for pools to end
-      const int64_t before = live_bytes();
-      std::thread(attempt).join();
-      if (live_bytes() <= before) return false;
-    }
-    return !HasFailure();
-  }
-
   const Operands copies_ = (manual_seed(0), Operands());
 };
 
@@ -146,14 +133,18 @@ TEST_F(ServerAllocation, ThatCutsAWriteShortStillRaisesTheVersion) {
       [&](const Tensor& target) { softmax_out(target, operands.matrix, 0); },
       [&](const Tensor& target) { amax_out(target, expand(row, {3, 260, 256}), {0}); },
   };
+  int half_done = 0;
   for (const auto& write : writes) {
     for (int64_t index = 0; index == 0 || FailingAllocation::was_reached(); ++index) {
       const Tensor target = zeros_like(operands.matrix);
       const uint64_t version = target.version();
-      fails(index, Shortage::Lasting, [&] { write(target); });
-      EXPECT_TRUE(target.version() != version || !any(ne(target, 0)).item<bool>());
+      if (!fails(index, Shortage::Lasting, [&] { write(target); })) continue;
+      if (!any(ne(target, 0)).item<bool>()) continue;
+      ++half_done;
+      EXPECT_NE(target.version(), version);
     }
   }
+  EXPECT_GT(half_done, 0);
 }
 
 using ServerAllocationDeathTest = ServerTest;

@@ -4,9 +4,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
 
-#include "heap.h"
 #include "samples.h"
 
 namespace opsmith {
@@ -36,20 +34,15 @@ TEST_F(ServerExit, OfAThreadRunsOpsInItsDestructorsAndLeavesNothing) {
   set_cpu_cache_limit(0);
   pthread_key_t key = {};
   ASSERT_EQ(pthread_key_create(&key, use_in_a_keys_destructor), 0);
-  const auto run_a_thread = [&](bool uses_it_early) {
-    std::thread([&] {
+  for (const bool uses_it_early : {true, false}) {
+    EXPECT_FALSE(leaks_on_a_thread([&] {
+      late_successes = 0;
       thread_local const LateUser before_the_runtimes_state;
       pthread_setspecific(key, &key);
       if (uses_it_early) uses_the_whole_runtime();
-    }).join();
-  };
-  run_a_thread(true);
-  late_successes = 0;
-  const int64_t before = live_bytes();
-  run_a_thread(true);
-  run_a_thread(false);
-  EXPECT_LE(live_bytes(), before);
-  EXPECT_EQ(late_successes, 4);
+    }));
+    EXPECT_EQ(late_successes, 2);
+  }
   pthread_key_delete(key);
 }
 

@@ -96,9 +96,11 @@ TEST_F(ServerFork, FindsEachLockFreeThatAnotherThreadKeepsTaking) {
     const ObserverScope scope(observer);
     exp(mm(eye(2), eye(2)));
   };
+  const pid_t parent = getpid();
+  // The parent's thread reads the observer, and the child feeds it.
   const auto read_and_write = [&](Observer& observer, const std::function<void()>& read) {
     observed(observer);
-    return [&, read] { get_num_threads() == 1 ? observed(observer) : read(); };
+    return [&, read] { getpid() == parent ? read() : observed(observer); };
   };
 
   const std::pair<const char*, std::function<void()>> uses[] = {

@@ -16,16 +16,16 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
-void* __libc_malloc(size_t bytes);
-void* __libc_calloc(size_t count, size_t bytes);
-void* __libc_realloc(void* block, size_t bytes);
-void* __libc_memalign(size_t alignment, size_t bytes);
-void __libc_free(void* block);
-void* __interceptor_malloc(size_t bytes);
-void* __interceptor_calloc(size_t count, size_t bytes);
-void* __interceptor_realloc(void* block, size_t bytes);
-void* __interceptor_memalign(size_t alignment, size_t bytes);
-void __interceptor_free(void* block);
+void* __libc_malloc(size_t bytes) noexcept;
+void* __libc_calloc(size_t count, size_t bytes) noexcept;
+void* __libc_realloc(void* block, size_t bytes) noexcept;
+void* __libc_memalign(size_t alignment, size_t bytes) noexcept;
+void __libc_free(void* block) noexcept;
+void* __interceptor_malloc(size_t bytes) noexcept;
+void* __interceptor_calloc(size_t count, size_t bytes) noexcept;
+void* __interceptor_realloc(void* block, size_t bytes) noexcept;
+void* __interceptor_memalign(size_t alignment, size_t bytes) noexcept;
+void __interceptor_free(void* block) noexcept;
 size_t __sanitizer_get_current_allocated_bytes();
 }
 // NOLINTEND(bugprone-reserved-identifier)

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
+
+#include "heap.h"
 
 namespace opsmith {
 namespace {
@@ -136,6 +139,16 @@ bool uses_the_whole_runtime() {
   return product.dtype() == DType::BFloat16 && sum(weight.grad()).item<int>() == 4 * 256 * 256 &&
          region.report().count(CastMethod::Cached) == 1 && !profiler.rows().empty() &&
          graph.dot().find("mm") != std::string::npos;
+}
+
+bool leaks_on_a_thread(const std::function<void()>& work) {
+  for (int round = 0; round < 12; ++round) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(round * round));  // for pools to end
+    const int64_t before = live_bytes();
+    std::thread(work).join();
+    if (live_bytes() <= before) return false;
+  }
+  return true;
 }
 
 bool is_full_sweep() { return std::getenv("OPSMITH_FULL_SWEEPS") != nullptr; }

@@ -37,6 +37,10 @@ bool are_equal(TensorList left, TensorList right);
 /// A step of training that uses every part of the runtime which keeps state, and checks the result.
 bool uses_the_whole_runtime();
 
+/// Runs `work` on a new thread, which has no freed blocks to serve or hide an allocation. OpenMP
+/// and its threads do keep some, so `work` may be repeated: only a leak grows every time.
+bool leaks_on_a_thread(const std::function<void()>& work);
+
 /// Whether OPSMITH_FULL_SWEEPS asks for the long form of each test.
 bool is_full_sweep();
 
