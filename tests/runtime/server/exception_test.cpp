@@ -9,6 +9,8 @@ namespace {
 /// Not even a std::exception.
 struct Foreign {};
 
+[[noreturn]] void throw_foreign() { throw Foreign(); }  // NOLINT(bugprone-std-exception-baseclass)
+
 /// Counts the calls and steps in progress, and throws from callback number `countdown`.
 struct Thrower : Observer {
   explicit Thrower(int countdown = -1) : countdown(countdown) {}
@@ -28,7 +30,7 @@ struct Thrower : Observer {
   void failed_backward(const ObservedBackward& /*step*/) noexcept override { --open; }
 
   void tick() {
-    if (countdown-- == 0) throw Foreign();
+    if (countdown-- == 0) throw_foreign();
   }
 
   int countdown;
@@ -73,7 +75,7 @@ TEST_F(ServerException, FromAnyCallbackLeavesTheThreadAsItWas) {
 
 TEST_F(ServerException, FromAKernelPassesThroughEveryLayerAndFreesTheOutputs) {
   const Backend backend = register_backend("throwing", detail::cpu_allocator());
-  register_fallback(backend, [](const KernelArguments& /*kernel*/) { throw Foreign(); });
+  register_fallback(backend, [](const KernelArguments& /*kernel*/) { throw_foreign(); });
   const Tensor x = allocate({256, 256}, DType::BFloat16, backend).requires_grad_();
   set_cpu_cache_limit(0);
   set_cpu_cache_limit(1 << 20);
@@ -93,7 +95,7 @@ TEST_F(ServerException, FromWorkersReachesTheCallerAndLeavesThePoolWorking) {
     std::atomic<int> ranges = 0;
     const auto body = [&](int64_t begin, int64_t /*end*/) {
       ++ranges;
-      if (begin >= first_thrower) throw Foreign();
+      if (begin >= first_thrower) throw_foreign();
     };
     EXPECT_THROW(parallel_for(kPoolThreads, 1, body), Foreign);
     EXPECT_EQ(ranges, kPoolThreads);

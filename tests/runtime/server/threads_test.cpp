@@ -153,6 +153,22 @@ TEST_F(ServerThreads, WalkAndFreeASharedGraph) {
   EXPECT_EQ(values(leaf.grad()), Numbers(3, 6 * kThreads * kRounds));
 }
 
+TEST_F(ServerThreads, FreeAGraphThatAnotherHasJustWalked) {
+  const Tensor leaf = ones({3}).requires_grad_();
+  Tensor trunk = leaf * 2;
+  Tensor last_holder = sum(trunk);
+  std::atomic<bool> has_let_go = false;  // relaxed, so that only the graph's own counts order them
+  const std::jthread walker([&] {
+    sum(std::exchange(trunk, {})).backward();
+    has_let_go.store(true, std::memory_order_relaxed);
+  });
+  while (!has_let_go.load(std::memory_order_relaxed)) {
+    std::this_thread::yield();
+  }
+  last_holder = Tensor();
+  EXPECT_TRUE(leaf.grad().defined());
+}
+
 TEST_F(ServerThreads, ThatFreeOneGraphEachAddAllOrNothing) {
   const Tensor leaf = ones({3}).requires_grad_();
   std::atomic<int> finished = 0;
