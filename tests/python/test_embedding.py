@@ -62,6 +62,20 @@ atexit.register(Late)
     assert run_python(WORK + program) == "worked worked worked"
 
 
+def test_values_pass_through_numpy_while_python_clears_its_modules(run_python):
+    program = """
+import os, opsmith
+opsmith.tensor(0)
+
+class Late:
+    def __del__(self, tensor=opsmith.tensor, write=os.write):
+        write(1, b"%r" % (tensor([1.0]) + 1).tolist())
+
+late = Late()
+"""
+    assert run_python(program) == "[2.0]"
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"], ids=["OpenMP", "OpenBLAS"])
 def test_exit_waits_for_the_op_that_a_daemon_thread_is_in(run_python, dtype):
     program = f"""

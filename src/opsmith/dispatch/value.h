@@ -61,9 +61,12 @@ class OPSMITH_API Value {
 
   Value(const Value& other);
   Value(Value&& other) noexcept { take(other); }
-  Value& operator=(Value other) noexcept {
+  // Two forms, for the reason that Tensor gives.
+  Value& operator=(const Value& other) { return *this = Value(other); }
+  Value& operator=(Value&& other) noexcept {
+    Value taken(std::move(other));
     clear();
-    take(other);
+    take(taken);
     return *this;
   }
   ~Value() { clear(); }

@@ -1,7 +1,8 @@
-"""The methods of Tensor that go through NumPy, which each imports only when it is called."""
+"""The methods of Tensor that go through NumPy."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from ._lazy import load_numpy
 from ._native import DType, Tensor
 from ._tensor import tensor
 
@@ -34,12 +35,11 @@ _REFLECTED_OPERATORS = {
 
 def numpy(self: Tensor) -> "NDArray[Any]":
     """A NumPy array that shares this memory, or for bfloat16 a float32 copy."""
-    from numpy import from_dlpack
-
     if self.device != "cpu":
         hint = "" if self.device == "meta" else '; copy it first with .to("cpu")'
         raise ValueError(f"numpy: the tensor must be on cpu, but is on {self.device}{hint}")
-    return from_dlpack(self.to(DType.float32) if self.dtype is DType.bfloat16 else self)
+    shared = self.to(DType.float32) if self.dtype is DType.bfloat16 else self
+    return cast("NDArray[Any]", load_numpy().from_dlpack(shared))
 
 
 def tolist(self: Tensor) -> Any:
@@ -50,11 +50,9 @@ def tolist(self: Tensor) -> Any:
 def __array__(  # noqa: N807
     self: Tensor, dtype: "DTypeLike | None" = None, copy: bool | None = None
 ) -> "NDArray[Any]":
-    from numpy import array
-
     if copy is False and self.dtype is DType.bfloat16:
         raise ValueError("NumPy has no bfloat16, so it cannot take this tensor without a copy")
-    return array(numpy(self), dtype=dtype, copy=copy)
+    return cast("NDArray[Any]", load_numpy().array(numpy(self), dtype=dtype, copy=copy))
 
 
 def __array_ufunc__(  # noqa: N807

@@ -3,6 +3,7 @@
 from itertools import chain
 from typing import Any
 
+from ._lazy import load_numpy
 from ._native import Device, DType, Tensor, from_dlpack
 
 
@@ -32,8 +33,7 @@ def tensor(
 
 def _read_with_numpy(data: Any, dtype: DType | None) -> tuple[Any, DType | None]:
     """An array that DLPack can share, and the dtype that its copy should have."""
-    import numpy
-
+    numpy = load_numpy()
     try:
         array = numpy.asarray(data)
         leaves = _leaf_types(data, array.ndim)
