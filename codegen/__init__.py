@@ -1,14 +1,17 @@
 """The generator: a schema goes in, and C++, Python stubs and a reference come out.
 
-document.py      file -> YAML nodes with their places
+source.py        file -> lines of text
+document.py      lines -> YAML nodes with their places
 load.py          nodes -> entries (entry.py, signature.py), by the tables of keys.py
 library.py       entries -> ops (model.py), through bodies.py, formula.py and gradients.py
 rendering.py     ops -> text, through templates/
 """
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from .diagnostics import Diagnostics, SchemaError
@@ -22,6 +25,7 @@ from .rendering import entry_at, render_library
 __all__ = ["Library", "Op", "SchemaError", "entry_at", "load_library", "render", "write_files"]
 
 _RECURSION_LIMIT = 5000  # each of an expression's 200 levels takes several frames
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000  # nearly all of them last, so collecting finds little
 
 
 def load_library(path: Path, builtins: Path | None) -> Library:
@@ -31,10 +35,10 @@ def load_library(path: Path, builtins: Path | None) -> Library:
     """
     diagnostics = Diagnostics()
     library = Library("", ())
-    with _deep_recursion(), diagnostics.attempt():
+    with _generating(), diagnostics.attempt():
         known: Schema | None = None
-        if builtins and not (path.is_file() and _same_text(path, builtins)):
-            known = load_schema(builtins, diagnostics, is_builtin=True)
+        if builtins and not _is_copy(path, text := builtins.read_bytes()):
+            known = _load_builtins(builtins, text)
         schema = load_schema(path, diagnostics, is_builtin=known is None)
         library = compile_library(schema, known, diagnostics)
     diagnostics.raise_if_any()
@@ -43,19 +47,31 @@ def load_library(path: Path, builtins: Path | None) -> Library:
 
 def render(library: Library, shards: int = 1) -> dict[str, str]:
     """The text of each generated file, by name."""
-    with _deep_recursion():
+    with _generating():
         return render_library(library, shards)
 
 
-def _same_text(path: Path, other: Path) -> bool:
-    return path.stat().st_size == other.stat().st_size and path.read_bytes() == other.read_bytes()
+def _is_copy(path: Path, text: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(text) and path.read_bytes() == text
+
+
+@lru_cache(maxsize=1)
+def _load_builtins(path: Path, _text: bytes) -> Schema:
+    """The text is part of the cache's key, so that an edited file is read again."""
+    diagnostics = Diagnostics()
+    with diagnostics.attempt():
+        schema = load_schema(path, diagnostics, is_builtin=True)
+    diagnostics.raise_if_any()
+    return schema
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
+def _generating() -> Iterator[None]:
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)

@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from .diagnostics import AlreadyReportedError, quoted
@@ -24,8 +25,9 @@ class Catalogue:
         self._by_operator: defaultdict[str, list[Callee]] = defaultdict(list)
         # A schema's own ops come first, so that a new built-in op never changes what a name means.
         for entry in schema.entries + (builtins.entries if builtins else ()):
-            self._by_name[entry.signature.name].append(Callee(entry))
-            self._by_operator[entry.operator].append(Callee(entry))
+            callee = Callee(entry)
+            self._by_name[entry.signature.name].append(callee)
+            self._by_operator[entry.operator].append(callee)
             if entry.has_in_place:
                 self._by_name[f"{entry.signature.name}_"].append(Callee(entry, in_place=True))
 
@@ -33,10 +35,10 @@ class Catalogue:
     def names(self) -> Iterable[str]:
         return self._by_name
 
-    @property
+    @cached_property
     def pointwise_names(self) -> Iterable[str]:
         named = self._by_name.items()
-        return (name for name, found in named if found[0].entry.body_kind == "pointwise")
+        return [name for name, found in named if found[0].entry.body_kind == "pointwise"]
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name or name in self._broken
@@ -49,7 +51,7 @@ class Catalogue:
         found = self._by_name.get(name, [])
         if not found and name in self._broken:
             raise AlreadyReportedError
-        return sorted(found, key=lambda callee: callee.entry is caller)
+        return sorted(found, key=lambda callee: callee.entry is caller) if found[1:] else found
 
     def operators(self, symbol: str) -> list[Callee]:
         return self._by_operator.get(symbol, [])

@@ -63,29 +63,29 @@ class Entry:
     test: Testing = field(default_factory=Testing)
     locations: dict[str, Location] = field(default_factory=dict)  # of each key's value
 
-    @property
+    @cached_property
     def identifier(self) -> str:
         """The C++ namespace of the op's generated parts."""
         return "_".join(filter(None, (self.signature.name, "op", self.signature.overload)))
 
-    @property
+    @cached_property
     def is_builtin(self) -> bool:
         return self.namespace == BUILTIN_NAMESPACE
 
-    @property
+    @cached_property
     def is_formula(self) -> bool:
         return self.body_kind in ("pointwise", "reduce", "window")
 
-    @property
+    @cached_property
     def has_kernels(self) -> bool:
         """Whether it has a row in the dispatch table, and is not made of other ops."""
         return self.is_formula or self.body_kind == "kernels"
 
-    @property
+    @cached_property
     def runs_on_cuda(self) -> bool:
         return self.is_formula or "cuda" in self.kernels
 
-    @property
+    @cached_property
     def has_out(self) -> bool:
         results = self.signature.results
         # Without a shape rule, a wrong `out` would show only after the argument had been changed.
@@ -94,28 +94,28 @@ class Entry:
         )
         return bool(results) and results == self.signature.new_results and not changes_first
 
-    @property
+    @cached_property
     def can_be_in_place(self) -> bool:
         arguments = self.signature.arguments
         takes_tensor = bool(arguments) and arguments[0].type == TENSOR and not arguments[0].alias
         return takes_tensor and self.has_out and len(self.signature.results) == 1
 
-    @property
+    @cached_property
     def has_in_place(self) -> bool:
         if self.in_place is not None:
             return self.in_place
         keeps_sizes = self.body_kind == "pointwise" and not self.reduction_argument
         return keeps_sizes and self.can_be_in_place
 
-    @property
+    @cached_property
     def dtype_argument(self) -> Parameter | None:
         return self.signature.find("dtype", Base.DTYPE)
 
-    @property
+    @cached_property
     def reduction_argument(self) -> Parameter | None:
         return self.signature.find("reduction", Base.INT) if self.body_kind == "pointwise" else None
 
-    @property
+    @cached_property
     def window_arguments(self) -> tuple[Parameter, ...]:
         found = map(self.signature.find, WINDOW_LISTS + WINDOW_FLAGS)
         return tuple(filter(None, found)) if self.body_kind == "window" else ()

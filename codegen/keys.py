@@ -32,6 +32,8 @@ DTYPE_GROUPS = {
 OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "@", "&", "|", "^", "~", "abs")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
+_COMMAS = "inside braces, a call with commas needs quotes"
+
 
 @dataclass(frozen=True)
 class Key:
@@ -56,8 +58,17 @@ def read_keys(node: Mapping, keys: Keys, diagnostics: Diagnostics) -> dict[str, 
     return values
 
 
+def read_root(root: Mapping, keys: Keys, diagnostics: Diagnostics) -> dict[str, Any]:
+    """The same for the top of a file, whose missing keys are reported too."""
+    values = read_keys(root, keys, diagnostics)
+    for name, key in keys.items():
+        if key.if_missing and name not in root.values:
+            diagnostics.add(root.location, f"the key '{name}' is missing", key.if_missing)
+    return values
+
+
 def _version(node: Node) -> str:
-    version = TEXT.read(node).value
+    version = PROSE.read(node)
     if version != FORMAT_VERSION:
         message = f"unknown format version {quoted(version)}"
         raise MistakeError(node.location, message, f"this opsmith reads {FORMAT_VERSION}")
@@ -65,7 +76,7 @@ def _version(node: Node) -> str:
 
 
 def _namespace(node: Node) -> str:
-    name = TEXT.read(node).value
+    name = PROSE.read(node)
     if refusal := names.refuse_namespace(name):
         raise MistakeError(node.location, f"{quoted(name)} {refusal}", "choose another")
     return name
@@ -86,7 +97,8 @@ def _lets(node: Node) -> dict[str, Code]:
     mapping = as_mapping(node, "'let'")
     for name, key in mapping.keys.items():
         if name != "out" and (refusal := names.refuse_argument_name(name)):
-            raise MistakeError(key.location, f"{quoted(name)} {refusal}", "rename it")
+            hint = _COMMAS if name.endswith(")") else "rename it"
+            raise MistakeError(key.location, f"{quoted(name)} {refusal}", hint)
     return {name: CODE.read(value) for name, value in mapping.values.items()}
 
 
@@ -108,9 +120,7 @@ def _kernels(node: Node) -> dict[str, Code]:
         raise MistakeError(node.location, message, "write it as 'kernels: {cpu: my_kernel}'")
     for name, key in node.keys.items():
         if name not in BACKENDS:
-            hint = suggest(name, BACKENDS)
-            if name.endswith(")"):
-                hint = "inside braces, a call with commas needs quotes"
+            hint = _COMMAS if name.endswith(")") else suggest(name, BACKENDS)
             raise MistakeError(key.location, f"unknown back end {quoted(name)}", hint)
     if "any" in node.keys and len(node.keys) > 1:
         message = "'any' serves every back end, so it stands alone"

@@ -4,23 +4,21 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .diagnostics import AlreadyReportedError, Diagnostics, MistakeError, quoted, suggest
+from .diagnostics import AlreadyReportedError, Diagnostics, MistakeError, nearest, quoted
 from .document import Mapping, Node, Text, read_document
 from .entry import BUILTIN_NAMESPACE, Entry, Schema, Testing
 from .forms import as_mapping
-from .keys import BODY_KEYS, ENTRY_KEYS, SCHEMA_KEYS, TEST_KEYS, read_keys
+from .keys import BODY_KEYS, ENTRY_KEYS, SCHEMA_KEYS, TEST_KEYS, read_keys, read_root
 from .parse_signature import parse_signature
 
+_REQUIRED = {name: key.if_missing for name, key in ENTRY_KEYS.items() if key.if_missing}
 # Every other key that is not a body fills the field of Entry that has its name.
 _FIELDS = {"let": "lets", "require": "requires"}
 
 
 def load_schema(path: Path, diagnostics: Diagnostics, *, is_builtin: bool) -> Schema:
     root = as_mapping(read_document(path, diagnostics), "a schema")
-    values = read_keys(root, SCHEMA_KEYS, diagnostics)
-    for name, key in SCHEMA_KEYS.items():
-        if name not in root.values:
-            diagnostics.add(root.location, f"the key '{name}' is missing", key.if_missing)
+    values = read_root(root, SCHEMA_KEYS, diagnostics)
     namespace = values.get("namespace", "")
     if namespace == BUILTIN_NAMESPACE and not is_builtin:
         message = f"{quoted(namespace)} is the namespace of the built-in ops"
@@ -41,16 +39,16 @@ def load_schema(path: Path, diagnostics: Diagnostics, *, is_builtin: bool) -> Sc
 
 def _written_name(node: Node) -> str:
     func = node.values.get("func") if isinstance(node, Mapping) else None
-    return re.split(r"\W", func.value.strip())[0] if isinstance(func, Text) else ""
+    return re.split(r"\W", func.value.strip(), maxsplit=1)[0] if isinstance(func, Text) else ""
 
 
 def _entry(node: Mapping, namespace: str, diagnostics: Diagnostics) -> Entry:
     """The entry, even if some keys are wrong, as long as its body can still be checked."""
     values = read_keys(node, ENTRY_KEYS, diagnostics)
     meant = _misspelled_keys(node)
-    for name, key in ENTRY_KEYS.items():
-        if key.if_missing and name not in node.values and name not in meant:
-            diagnostics.add(node.location, f"the entry has no '{name}' key", key.if_missing)
+    for name, hint in _REQUIRED.items():
+        if name not in node.values and name not in meant:
+            diagnostics.add(node.location, f"the entry has no '{name}' key", hint)
     if "let" in node.values and "let" not in values:
         meant.add("let")
 
@@ -94,5 +92,5 @@ def _body(node: Mapping, values: dict[str, Any], meant: set[str]) -> dict[str, A
 
 def _misspelled_keys(node: Mapping) -> set[str]:
     """The known keys that the unknown ones seem to be typos of."""
-    hints = [suggest(name, ENTRY_KEYS) for name in node.keys if name not in ENTRY_KEYS]
-    return {known for known in ENTRY_KEYS if any(f"'{known}'" in hint for hint in hints)}
+    meant = (nearest(name, ENTRY_KEYS) for name in node.keys if name not in ENTRY_KEYS)
+    return set(filter(None, meant))

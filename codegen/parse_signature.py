@@ -1,11 +1,11 @@
 """Parses PyTorch's signature syntax."""
 
 import re
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from . import names
 from .conversion import convert
-from .diagnostics import MistakeError, quoted, suggest
+from .diagnostics import LimitError, MistakeError, quoted, suggest
 from .document import Text
 from .signature import (
     BOOL,
@@ -27,8 +27,9 @@ from .signature import (
     Type,
     literal,
 )
+from .syntax import MAX_LENGTH
 
-# The runtime's kMaxArguments, kMaxResults and kMaxRank.
+# The runtime's kMaxResults and kMaxRank.
 MAX_RESULTS = 8
 MAX_LIST_SIZE = 16
 
@@ -36,12 +37,12 @@ _EXAMPLE = "a signature reads like: scale(Tensor self, Scalar factor=1) -> Tenso
 _TOKEN = re.compile(
     r"""(?P<number>-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|-inf\b)
       | (?P<name>[A-Za-z_]\w*)
-      | (?P<string>"([^"\\]|\\.)*"|'([^'\\]|\\.)*')
+      | (?P<string>"([^"\\]|\\.)*+"|'([^'\\]|\\.)*+')
       | (?P<symbol>->|\S)""",
     re.VERBOSE | re.ASCII,
 )
-_BASES = {str(base): base for base in Base if base not in (Base.NONE, Base.TUPLE)}
-_BASES["SymInt"] = Base.INT
+_BASES = {str(base): Type(base) for base in Base if base not in (Base.NONE, Base.TUPLE)}
+_BASES["SymInt"] = INT
 _LIST_BASES = (Base.TENSOR, Base.INT, Base.FLOAT, Base.DIMNAME)
 _RESULT_TYPES = (TENSOR, Type(Base.TENSOR, is_list=True), SCALAR, INT, FLOAT, BOOL)
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
@@ -58,14 +59,15 @@ _NAMED_DEFAULTS = {
 }
 
 
-@dataclass(frozen=True)
-class _Token:
+class _Token(NamedTuple):
     kind: str
     text: str
     offset: int
 
 
 def parse_signature(text: Text) -> Signature:
+    if len(text.value) > MAX_LENGTH:
+        raise LimitError(text.location, f"a signature is limited to {MAX_LENGTH} characters")
     return _Parser(text).signature()
 
 
@@ -74,6 +76,7 @@ class _Parser:
         self._text = text
         self._matches = _TOKEN.finditer(text.value)
         self._next = _Token("", "", 0)
+        self._variables: set[str] = set()
         self._take()
 
     def signature(self) -> Signature:
@@ -85,7 +88,7 @@ class _Parser:
         results = self._results(arguments)
         if self._next.kind != "end":
             raise self._unexpected("the end of the signature")
-        text = self._text.value.strip().replace("\n", " ")
+        text = " ".join(filter(None, map(str.strip, self._text.value.split("\n"))))
         return Signature(text, name.text, overload, arguments, results)
 
     def _arguments(self) -> tuple[Parameter, ...]:
@@ -98,24 +101,25 @@ class _Parser:
             if not keyword_only and self._accept("*"):
                 keyword_only = True
                 self._expect(",")
-            arguments.append(replace(self._argument(), keyword_only=keyword_only))
+            arguments.append(self._argument(keyword_only=keyword_only))
             self._check_last(arguments)
         return tuple(arguments)
 
-    def _argument(self) -> Parameter:
-        parameter = self._typed()
+    def _argument(self, *, keyword_only: bool) -> Parameter:
+        kind, alias, mutated = self._type()
         name = self._name("the argument's name")
         self._check_name(name, names.refuse_argument_name(name.text))
-        default = self._default(parameter.type) if self._accept("=") else None
-        return replace(parameter, name=name.text, default=default, offset=name.offset)
+        default = self._default(kind) if self._accept("=") else None
+        return Parameter(name.text, kind, default, keyword_only, alias, mutated, name.offset)
 
     def _check_last(self, arguments: list[Parameter]) -> None:
-        *earlier, last = arguments
+        last = arguments[-1]
         if len(arguments) > MAX_ARGUMENTS:
             raise self._mistake(last.offset, f"an op takes at most {MAX_ARGUMENTS} arguments")
-        if any(names.variable(other.name) == names.variable(last.name) for other in earlier):
+        self._variables.add(names.variable(last.name))
+        if len(self._variables) < len(arguments):
             raise self._mistake(last.offset, f"duplicate argument '{last.name}'", "rename one")
-        if not (last.keyword_only or last.default) and any(other.default for other in earlier):
+        if len(arguments) > 1 and arguments[-2].default and not (last.keyword_only or last.default):
             message = f"'{last.name}' has no default, but follows an argument that has one"
             raise self._mistake(last.offset, message, "give it one, or put it after '*'")
 
@@ -128,39 +132,45 @@ class _Parser:
                 raise self._unexpected("',' or ')'")
             if len(results) == MAX_RESULTS:
                 raise self._mistake(self._next.offset, f"an op has at most {MAX_RESULTS} results")
-            results.append(self._result(arguments))
+            result = self._result(arguments)
+            if result.name and any(other.name == result.name for other in results):
+                message = f"duplicate result {quoted(result.name)}"
+                raise self._mistake(result.offset, message, "rename one")
+            results.append(result)
         return tuple(results)
 
     def _result(self, arguments: tuple[Parameter, ...]) -> Parameter:
-        result = self._typed()
-        if result.type not in _RESULT_TYPES:
+        offset = self._next.offset
+        kind, alias, mutated = self._type()
+        if kind not in _RESULT_TYPES:
             hint = "use " + ", ".join(map(str, _RESULT_TYPES))
-            raise self._mistake(result.offset, f"an op cannot return {result.type}", hint)
-        marks = {(argument.alias, argument.mutated) for argument in arguments}
-        if result.alias and (result.alias, result.mutated) not in marks:
-            mark = f"({result.alias}{'!' if result.mutated else ''})"
-            message = f"no argument has the result's mark {mark}"
-            raise self._mistake(result.offset, message, "mark the argument that it returns")
-        return replace(result, name=self._take().text) if self._next.kind == "name" else result
+            raise self._mistake(offset, f"an op cannot return {kind}", hint)
+        if alias and not any((a.alias, a.mutated) == (alias, mutated) for a in arguments):
+            message = f"no argument has the result's mark ({alias}{'!' if mutated else ''})"
+            raise self._mistake(offset, message, "mark the argument that it returns")
+        name = self._take().text if self._next.kind == "name" else ""
+        return Parameter(name, kind, alias=alias, mutated=mutated, offset=offset)
 
-    def _typed(self) -> Parameter:
+    def _type(self) -> tuple[Type, str, bool]:
+        """With its alias, and whether that is mutated."""
         name = self._name("a type")
         if name.text not in _BASES:
             message = f"unknown type {quoted(name.text)}"
             raise self._mistake(name.offset, message, suggest(name.text, _BASES))
-        base = _BASES[name.text]
+        parsed = _BASES[name.text]
+        base = parsed.base
         alias, mutated = self._alias_mark() if base is Base.TENSOR else ("", False)
-        parsed = Type(base)
         if self._accept("["):
             if base not in _LIST_BASES:
                 hint = f"lists hold {', '.join(_LIST_BASES)}"
                 raise self._mistake(name.offset, f"lists of {base} are not supported", hint)
             parsed = Type(base, is_list=True, size=self._list_size(base))
-        parsed = replace(parsed, optional=self._accept("?"))
+        if self._accept("?"):
+            parsed = Type(base, parsed.is_list, parsed.size, optional=True)
         if self._next.text == "[" or (base is Base.TENSOR and parsed.is_list and parsed.optional):
             message = "a list cannot hold optional values, and a list of tensors cannot be optional"
             raise self._mistake(name.offset, message, "pass an empty list for none")
-        return Parameter("", parsed, alias=alias, mutated=mutated, offset=name.offset)
+        return parsed, alias, mutated
 
     def _alias_mark(self) -> tuple[str, bool]:
         if not self._accept("("):
@@ -205,6 +215,9 @@ class _Parser:
         return Expression("list", kind, tuple(items))
 
     def _constant(self) -> Expression:
+        if self._next.text in ('"', "'"):
+            hint = "YAML ends a line at ' #', unless the whole signature is in quotes"
+            raise self._mistake(self._next.offset, "this quote is never closed", hint)
         if self._next.kind not in ("number", "string", "name"):
             raise self._unexpected("a default")
         token = self._take()

@@ -11,7 +11,7 @@ from pathlib import Path
 from .diagnostics import Diagnostics, MistakeError, quoted, suggest
 from .document import read_document
 from .forms import FLAG, TEXT, as_mapping, one_or_more
-from .keys import ENTRY_KEYS, SCHEMA_KEYS, Key, Keys, read_keys
+from .keys import ENTRY_KEYS, SCHEMA_KEYS, Key, Keys, read_root
 from .model import Composite, Formula, Gradient, Library, Op, Selection
 from .signature import DTYPE, DTYPES, Expression
 
@@ -59,10 +59,7 @@ def select(library: Library, paths: Sequence[Path]) -> Library:
 
 def _read(path: Path, library: Library, wishes: _Wishes, diagnostics: Diagnostics) -> None:
     root = as_mapping(read_document(path, diagnostics, "selection"), "a selection")
-    values = read_keys(root, _KEYS, diagnostics)
-    for name, key in _KEYS.items():
-        if key.if_missing and name not in root.values:
-            diagnostics.add(root.location, f"the key '{name}' is missing", key.if_missing)
+    values = read_root(root, _KEYS, diagnostics)
     wishes.dtypes.update(values.get("dtypes", DTYPES))
     wishes.gradients |= values.get("gradients", False)
     by_name = _by_name(library)
@@ -71,7 +68,9 @@ def _read(path: Path, library: Library, wishes: _Wishes, diagnostics: Diagnostic
             name = text.value.strip().removeprefix(f"{library.namespace}::")
             if name not in by_name:
                 message = f"no built-in op is named {quoted(name)}"
-                raise MistakeError(text.location, message, suggest(name, by_name))
+                is_list = "," in name or " " in name
+                hint = "write a list as [exp, sin]" if is_list else suggest(name, by_name)
+                raise MistakeError(text.location, message, hint)
             wishes.ops.update(by_name[name])
 
 
@@ -114,9 +113,8 @@ def _trimmed(op: Op, selection: Selection) -> Op:
     op = replace(op, selection=selection)
     if not selection.has_gradients:
         op = replace(op, gradient=Gradient("Constant"), is_differentiable=False)
-    may_widen = op.entry.body_kind == "window" or _may_widen_for_tests(
-        op
-    )  # a window, for long sums
+    # A window widens its long sums.
+    may_widen = op.entry.body_kind == "window" or _may_widen_for_tests(op)
     if "float64" not in selection.dtypes and not may_widen:
         op = replace(op, omitted_types=("float64",))
     return op

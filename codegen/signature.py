@@ -1,7 +1,9 @@
 """An op's types and signature."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache, cached_property
+from typing import Any
 
 
 class Base(StrEnum):
@@ -20,8 +22,20 @@ class Base(StrEnum):
     TUPLE = "tuple"
 
 
-@dataclass(frozen=True)
-class Type:
+_TYPES: dict[tuple[object, ...], "Type"] = {}
+
+
+class _Interned(type):
+    @cache  # noqa: B019, since the types are meant to last
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        made = super().__call__(*args, **kwargs)
+        return _TYPES.setdefault(tuple(vars(made).values()), made)
+
+
+@dataclass(frozen=True, eq=False)
+class Type(metaclass=_Interned):
+    """Equal types are one object, since every stage compares and hashes them all the time."""
+
     base: Base
     is_list: bool = False
     size: int = 0  # the N of `T[N]`
@@ -34,9 +48,9 @@ class Type:
         brackets = f"[{self.size or ''}]" if self.is_list else ""
         return f"{self.base}{brackets}{'?' if self.optional else ''}"
 
-    @property
+    @cached_property
     def present(self) -> "Type":
-        return replace(self, optional=False)
+        return Type(self.base, self.is_list, self.size, items=self.items)
 
     @property
     def is_number(self) -> bool:
@@ -78,14 +92,24 @@ class Expression:
     operands: tuple["Expression", ...] = ()
     value: object = None
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Lets share operands, so hashing each use anew would take exponential time."""
+        return hash((self.kind, self.type, self.operands, self.value))
+
     @property
     def is_literal(self) -> bool:
         return self.kind == "literal"
 
 
+_TYPE_OF_LITERAL = {bool: BOOL, int: INT, float: FLOAT, str: STRING, type(None): NONE}
+
+
 def literal(value: bool | float | str | None, of: Type | None = None) -> Expression:
-    natural = {bool: BOOL, int: INT, float: FLOAT, str: STRING, type(None): NONE}[type(value)]
-    return Expression("literal", of or natural, value=value)
+    return Expression("literal", of or _TYPE_OF_LITERAL[type(value)], (), value)
 
 
 @dataclass(frozen=True)
@@ -113,26 +137,30 @@ class Signature:
     arguments: tuple[Parameter, ...]
     results: tuple[Parameter, ...]
 
-    @property
+    @cached_property
     def full_name(self) -> str:
         return f"{self.name}.{self.overload}" if self.overload else self.name
 
-    @property
+    @cached_property
     def result_type(self) -> Type:
         if len(self.results) == 1:
             return self.results[0].type
         items = tuple(result.type for result in self.results)
         return Type(Base.TUPLE, items=items) if items else NONE
 
-    @property
+    @cached_property
     def tensors(self) -> tuple[Parameter, ...]:
         return tuple(argument for argument in self.arguments if argument.is_tensor)
 
-    @property
+    @cached_property
     def new_results(self) -> tuple[Parameter, ...]:
         """The results that are tensors of their own."""
         return tuple(r for r in self.results if r.type == TENSOR and not r.alias)
 
     def find(self, name: str, base: Base | None = None) -> Parameter | None:
-        fits = (a for a in self.arguments if a.name == name and base in (None, a.type.base))
-        return next(fits, None)
+        found = self._by_name.get(name)
+        return found if found and base in (None, found.type.base) else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, Parameter]:
+        return {argument.name: argument for argument in self.arguments}
