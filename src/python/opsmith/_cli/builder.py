@@ -1,19 +1,20 @@
 """Builds a user's library: generates its sources, compiles what changed, and publishes it."""
 
 import fcntl
-import filecmp
 import hashlib
 import os
 import re
 import shutil
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from .. import sysconfig
 from .._codegen import Library, render, write_files
 from .errors import CommandError
 from .explain import explain_failure
-from .ninja import describe_build, run_ninja
+from .ninja import describe_build, discard_if_abandoned, run_ninja
 from .toolkit import Toolkit, find_toolkit
 from .variables import words_of
 
@@ -40,24 +41,34 @@ def build_library(
     """Returns the library's path. Until all has gone well, only `output/.build` changes."""
     name = f"lib{library.namespace}.so"
     header = f"include/{library.namespace}/ops.h"
-    files = render(library)
     checked = _checked(sources, cuda=cuda)
     toolkit = find_toolkit(gpu_architectures, portable=portable) if cuda else None
     recipe = _recipe(name, checked, toolkit, portable=portable)
+    files = render(library)
 
     work = output / ".build" / library.namespace
-    work.mkdir(parents=True, exist_ok=True)
-    with (work / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(work):
+        discard_if_abandoned(work)
         write_files(work, files | _TABLES | _wrappers(checked))
         (work / "build.ninja").write_bytes(os.fsencode(recipe))
         if (messages := run_ninja(work, jobs, verbose=verbose)) is not None:
             kept = f"; {output / name} is as it was" if (output / name).exists() else ""
             ending = CommandError.of(f"the build failed{kept}")
             raise CommandError("\n".join([*explain_failure(library, files, messages), str(ending)]))
-        _publish(work / "ops.h", output / header)
-        _publish(work / name, output / name)
+        write_files(output, {header: work / "ops.h", name: work / name})
     return output / name
+
+
+@contextmanager
+def _locked(work: Path) -> Iterator[None]:
+    work.parent.mkdir(parents=True, exist_ok=True)
+    with work.with_suffix(".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"waiting for another build in {work}", file=sys.stderr, flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _checked(sources: Sequence[Path], *, cuda: bool) -> list[Path]:
@@ -159,13 +170,3 @@ def _find_compiler() -> list[str]:
     if chosen:
         raise CommandError.of(f"CXX names {chosen[0]}, which was not found")
     raise CommandError.of("no C++ compiler was found; install g++ 12 or later, or set CXX")
-
-
-def _publish(built: Path, destination: Path) -> None:
-    """Replaces the file in one step, so a program that has the old one loaded goes on running."""
-    if destination.is_file() and filecmp.cmp(built, destination, shallow=False):
-        return
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    partial = destination.with_name(f".{destination.name}.partial")
-    shutil.copy(built, partial)
-    partial.replace(destination)

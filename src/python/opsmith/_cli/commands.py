@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import opsmith
 
 from .. import sysconfig
-from .errors import CommandError
+from .errors import CommandError, unknown_op
 
 if TYPE_CHECKING:
     from .._codegen import Library
@@ -25,7 +25,8 @@ def check(args: Namespace) -> None:
     from .schema import read_schema
 
     count = len(read_schema(args.schema).ops)
-    print(f"{args.schema}: {count} {'op' if count == 1 else 'ops'}, no mistakes")
+    name = str(args.schema).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
+    print(f"{name}: {count} {'op' if count == 1 else 'ops'}, no mistakes")
 
 
 def gen(args: Namespace) -> None:
@@ -86,14 +87,10 @@ def ops(args: Namespace) -> None:
     except (RuntimeError, ValueError) as error:
         raise CommandError.of(str(error)) from None
     if args.name is not None:
-        names = sorted({schema.name for schema in schemas})
-        schemas = [s for s in schemas if args.name in (s.name, f"{s.name}.{s.overload}")]
+        spellings = [(s.name, f"{s.name}.{s.overload}") for s in schemas]
+        schemas = [s for s, both in zip(schemas, spellings, strict=True) if args.name in both]
         if not schemas:
-            import difflib
-
-            close = difflib.get_close_matches(args.name.partition(".")[0], names, n=1)
-            hint = f"; did you mean '{close[0]}'?" if close else ""
-            raise CommandError.of(f"there is no op named '{args.name}'{hint}")
+            raise unknown_op(args.name, {name.rstrip(".") for both in spellings for name in both})
 
     rows = [("autocast", "back ends", "signature")]
     rows += [(s.autocast, " ".join(s.backends), s.signature) for s in schemas]

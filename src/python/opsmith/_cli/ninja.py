@@ -5,23 +5,27 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from .errors import CommandError
 
-# A bar has no escape, but Ninja splits a line before it expands variables.
+_RUNNING = ".running"
+
+# A bar has no escape, but Ninja splits a line before it expands variables. What a failed command
+# leaves must go, since Ninja would take it for the last good output if the flags were changed back.
 _RULES = """\
 bar = |
 
 rule compile
-  command = $compile -MD -MF $out.d -c $in -o $out
+  command = $compile -MD -MF $out.d -c $in -o $out || { rm -f $out; exit 1; }
   depfile = $out.d
   deps = gcc
   description = compiling $name
 
 rule link
-  command = $link $in -o $out $libraries
+  command = $link $in -o $out $libraries || { rm -f $out; exit 1; }
   description = linking $out
 """
 
@@ -55,7 +59,7 @@ def run_ninja(folder: Path, jobs: int | None, *, verbose: bool) -> str | None:
     if ninja is None:
         raise CommandError.of("ninja was not found; install it with `pip install ninja`")
     command = [ninja, "-k", "0", "-j", str(jobs or len(os.sched_getaffinity(0)))]
-    messages = []
+    (folder / _RUNNING).touch()
     with subprocess.Popen(
         [*command, "--verbose"] if verbose else command,
         cwd=folder,
@@ -64,14 +68,34 @@ def run_ninja(folder: Path, jobs: int | None, *, verbose: bool) -> str | None:
         stderr=subprocess.STDOUT,
         errors="replace",
     ) as process:
-        lines = iter(process.stdout or ())
-        for line in lines:
-            if line.startswith("FAILED: "):
-                next(lines, None)  # the command, which --verbose has already shown
-            elif not line.startswith(("ninja: no work", "ninja: build stopped")):
-                print(line, end="", file=sys.stderr, flush=True)
-                messages.append(line)
-    return "".join(messages) if process.returncode != 0 else None
+        try:
+            messages = _relay(process.stdout or ())
+        except BaseException:
+            process.terminate()  # Ninja then stops its compilers, and removes what they wrote
+            raise
+        finally:
+            if process.wait() >= 0:
+                (folder / _RUNNING).unlink()
+    return messages if process.returncode != 0 else None
+
+
+def discard_if_abandoned(folder: Path) -> None:
+    """After Ninja was killed its outputs may be cut short, and its compilers may still write."""
+    if (folder / _RUNNING).exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as trash:
+            folder.rename(Path(trash, folder.name))
+
+
+def _relay(output: Iterable[str]) -> str:
+    messages = []
+    lines = iter(output)
+    for line in lines:
+        if line.startswith("FAILED: "):
+            next(lines, None)  # the command, which --verbose has already shown
+        elif not line.startswith(("ninja: no work", "ninja: build stopped")):
+            print(line, end="", file=sys.stderr, flush=True)
+            messages.append(line)
+    return "".join(messages)
 
 
 def _escape(text: str) -> str:

@@ -1,6 +1,5 @@
 """Tests a library that has been built, and prints what was found."""
 
-import difflib
 import hashlib
 import os
 import textwrap
@@ -11,7 +10,7 @@ from pathlib import Path
 from .._codegen import Library, Op
 from ..testing._runner import SKIPPED, Runner, UnusableError
 from ..testing._verdict import Verdict
-from .errors import CommandError
+from .errors import CommandError, unknown_op
 
 
 def default_output(schema: Path) -> Path:
@@ -27,9 +26,7 @@ def choose_ops(library: Library, names: Sequence[str]) -> list[Op]:
     known = {spelling for both in spellings.values() for spelling in both}
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, sorted(known), n=1)
-            hint = f"; did you mean '{close[0]}'?" if close else ""
-            raise CommandError.of(f"there is no op named '{name}'{hint}")
+            raise unknown_op(name, known)
     return [op for op, both in spellings.items() if not names or {*both} & {*names}]
 
 
