@@ -147,5 +147,5 @@ def suggest(word: str, known: Iterable[str]) -> str:
     names = list(itertools.islice(known, _MOST_CANDIDATES))
     if close := nearest(word, names):
         return f"did you mean '{close}'?"
-    choices = list({name.lower(): name for name in names}.values())
+    choices = list(dict.fromkeys(names))
     return "use one of " + ", ".join(choices[:16]) + (", ..." if choices[16:] else "")

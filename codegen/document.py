@@ -21,6 +21,14 @@ MAX_NODES = 200_000  # with every alias written out
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NO_TAGS = ("YAML tags have no meaning here", "remove it, or quote it")
 _BACKSLASHES = "inside double quotes a backslash starts an escape; use single quotes"
+# Of bad YAML. Each pattern ends where the cause starts.
+_USUAL_CAUSES = (
+    (r"^[ -]*+(?=\t)", "a tab is used to indent", "YAML indents with spaces only"),
+    (r"^(?=```)", "a Markdown fence is not YAML", "remove the ``` lines"),
+    (r"^(?=<{7}|={7}|>{7})", "this marks a merge conflict", "resolve it"),
+    (r"^[ -]*+\w++:(?=[!-~])", "a key needs a space after ':'", "add one"),
+    (r"^[ -]*+\w*+:?(?=[^\x00-\x7f])", "YAML takes this character for text", "retype it"),
+)
 
 
 @dataclass(eq=False)
@@ -88,16 +96,13 @@ def read_document(path: Path, diagnostics: Diagnostics, what: str = "schema") ->
 def _explain(source: Source, error: yaml.MarkedYAMLError) -> MistakeError:
     mark = error.problem_mark or error.context_mark
     location = Location(source, mark.line, mark.column) if mark else Location(source)
-    line = source.lines[min(location.line, len(source.lines) - 1)]
-    if re.match(r"[ -]*\t", line):
-        return MistakeError(location, "a tab is used to indent", "YAML indents with spaces only")
-    if line.startswith("```"):
-        return MistakeError(location, "a Markdown fence is not YAML", "remove the ``` lines")
-    # The parser may notice only on the next line that such a space did not end a key.
-    for number in range(max(location.line - 1, 0), min(location.line + 1, len(source.lines))):
-        if space := re.search(r"[^\S \t]", source.lines[number]):
-            message = f"U+{ord(space[0]):04X} looks like a space, but YAML does not take it for one"
-            return MistakeError(Location(source, number, space.start()), message, "retype it")
+    # The parser may notice only a few lines later that something did not end a key.
+    last = min(location.line, len(source.lines) - 1)
+    first = min(error.context_mark.line, last) if error.context_mark else last
+    for number in dict.fromkeys((last, first, max(last - 1, 0))):
+        for pattern, message, hint in _USUAL_CAUSES:
+            if found := re.search(pattern, source.lines[number]):
+                return MistakeError(Location(source, number, found.end()), message, hint)
     message = " ".join(filter(None, ["bad YAML:", error.problem, error.context]))
     hint = "check the indentation, and quote text that holds ': ' or starts with a symbol"
     return MistakeError(location, message, _BACKSLASHES if "escape" in message else hint)

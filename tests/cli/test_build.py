@@ -6,11 +6,14 @@ import sys
 
 import pytest
 
+from .in_process import command
 from .running import ODD_NAME, run, snapshot, write_schema
 
 ENTRIES = """\
   - func: scale(Tensor x) -> Tensor
     autocast: none
+    dtypes: [float32]
+    grad: none
     pointwise: x * 2
 
   - func: fill_like(Tensor x, float amount) -> Tensor
@@ -36,6 +39,7 @@ void fill(const opsmith::Tensor& out, const opsmith::Tensor&, double amount) {
 """
 # Both have one name, which must not make them share an object file.
 SOURCES = ("rule/source.cpp", "kernel/source.cpp")
+QUICK = {"CXXFLAGS": "-O0"}
 
 
 class Project:
@@ -44,8 +48,8 @@ class Project:
         self.output = folder / "out"
 
     def build(self, *options, sources=SOURCES, **settings):
-        command = ("opsmith", "build", "ops.yaml", "-o", "out", *sources, *options)
-        return run(*command, cwd=self.folder, **settings).stderr
+        arguments = ("build", "ops.yaml", "-o", "out", *sources, *options)
+        return command(*arguments, cwd=self.folder, **QUICK | settings).stderr
 
     def edit(self, name, old, new):
         path = self.folder / name
@@ -90,6 +94,13 @@ def test_makes_a_library_and_its_header(project):
     assert project.results() == (6, 5)
 
 
+def test_ops_lists_the_built_library(project):
+    listed = run("opsmith", "ops", "scale", "--library", project.output / "libmine.so").stdout
+    _, row = listed.splitlines()
+    assert row.split()[:2] == ["none", "cpu"]
+    assert row.endswith("scale(Tensor x) -> Tensor")
+
+
 def test_does_nothing_when_nothing_changed(project):
     before = snapshot(project.output)
     (project.folder / "ops.yaml").touch()
@@ -99,7 +110,8 @@ def test_does_nothing_when_nothing_changed(project):
 
 def test_does_nothing_from_another_folder_either(project, tmp_path):
     paths = [project.folder / name for name in ("ops.yaml", *reversed(SOURCES))]
-    assert steps(run("opsmith", "build", *paths, "-o", project.output, cwd=tmp_path).stderr) == []
+    progress = run("opsmith", "build", *paths, "-o", project.output, cwd=tmp_path, **QUICK).stderr
+    assert steps(progress) == []
 
 
 def test_an_edited_header_recompiles_only_the_source_that_includes_it(project):
@@ -123,7 +135,7 @@ def test_a_deleted_library_comes_back_without_compiling(project):
 def test_a_mistake_in_the_schema_leaves_the_last_good_library(project):
     before = snapshot(project.output)
     project.edit("ops.yaml", "x * 2", "y * 2")
-    assert project.build(status=1).startswith("ops.yaml:6:16: error: ")
+    assert project.build(status=1).startswith("ops.yaml:8:16: error: ")
     assert snapshot(project.output) == before
 
 
@@ -139,7 +151,7 @@ def test_an_error_in_a_source_is_shown_and_leaves_the_last_good_library(project)
 def test_a_missing_rule_is_traced_to_its_entry(project):
     before = snapshot(project.output)
     errors = project.build(sources=["kernel/source.cpp"], status=1)
-    assert "ops.yaml:8:11: error: the shape rule mine::infer::same_shape is missing" in errors
+    assert "ops.yaml:10:11: error: the shape rule mine::infer::same_shape is missing" in errors
     assert "cpu kernel" not in errors
     assert snapshot(project.output) == before
 
@@ -148,7 +160,7 @@ def test_a_kernel_with_other_parameters_is_traced_to_its_entry(project):
     project.edit("kernel/source.cpp", "double amount", "float amount")
     errors = project.build(status=1)
     assert (
-        "ops.yaml:8:11: error: the cpu kernel mine::cpu::fill is missing, or has other parameters"
+        "ops.yaml:10:11: error: the cpu kernel mine::cpu::fill is missing, or has other parameters"
     ) in errors
     assert re.search(r"define `void fill\(.*Tensor& out, .*Tensor& x, double amount\)`", errors)
 
@@ -156,14 +168,14 @@ def test_a_kernel_with_other_parameters_is_traced_to_its_entry(project):
 def test_a_qualified_definition_with_other_parameters_is_traced_to_its_entry(project):
     project.edit("rule/source.cpp", "Tensor& x)", "Tensor& x, double amount)")
     errors = project.build(status=1)
-    assert "ops.yaml:8:11: error: the shape rule mine::infer::same_shape is missing, or" in errors
+    assert "ops.yaml:10:11: error: the shape rule mine::infer::same_shape is missing, or" in errors
 
 
 def test_an_error_in_generated_code_is_traced_to_its_entry(project):
-    errors = project.build(CXXFLAGS="-Damount=1", sources=(), status=1)
+    errors = project.build(CXXFLAGS="-Damount=1 -fsyntax-only", sources=(), status=1)
     reports = re.findall(r"^ops\.yaml:.*\n.*", errors, re.MULTILINE)
     assert reports == [
-        "ops.yaml:8:11: error: the code generated for this entry does not compile\n"
+        "ops.yaml:10:11: error: the code generated for this entry does not compile\n"
         "  - func: fill_like(Tensor x, float amount) -> Tensor"
     ]
 

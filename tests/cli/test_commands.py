@@ -1,11 +1,13 @@
 """check, gen and ops, and what every command does when it is used wrongly."""
 
+import os
 import sys
 
 import pytest
 
 import opsmith
 
+from .in_process import command
 from .running import EXAMPLE, ODD_NAME, ROOT, run, snapshot, write_schema
 
 DOUBLE = """\
@@ -39,7 +41,7 @@ TWO_MISTAKES = """\
     ],
 )
 def test_a_wrong_use_exits_with_2_and_the_usage(arguments, problem, tmp_path):
-    result = run("opsmith", *arguments, status=2, cwd=tmp_path)
+    result = command(*arguments, status=2, cwd=tmp_path)
     assert result.stderr.startswith("usage: opsmith")
     assert problem in result.stderr
 
@@ -55,35 +57,41 @@ def test_check_counts_the_ops_of_a_good_schema():
     )
 
 
+def test_check_takes_a_name_that_is_not_text(tmp_path):
+    name = os.fsdecode(b"caf\xe9.yaml")
+    write_schema(tmp_path, DOUBLE).rename(tmp_path / name)
+    assert command("check", name, cwd=tmp_path).stdout == "caf?.yaml: 1 op, no mistakes\n"
+
+
 def test_schema_prints_the_published_json_schema():
-    assert run("opsmith", "schema").stdout == (ROOT / "docs/ops.schema.json").read_text()
+    assert command("schema").stdout == (ROOT / "docs/ops.schema.json").read_text()
 
 
 def test_check_accepts_the_built_in_schema():
     count = len(opsmith.schemas())
-    assert f": {count} ops, no mistakes" in run("opsmith", "check", ROOT / "ops.yaml").stdout
+    assert f": {count} ops, no mistakes" in command("check", ROOT / "ops.yaml").stdout
 
 
 def test_check_reports_every_mistake_with_its_place(tmp_path):
     write_schema(tmp_path, TWO_MISTAKES)
-    result = run("opsmith", "check", "ops.yaml", status=1, cwd=tmp_path)
+    result = command("check", "ops.yaml", status=1, cwd=tmp_path)
     assert result.stdout == ""
     assert "ops.yaml:5:15: error: unknown autocast policy 'promot'" in result.stderr
     assert "ops.yaml:9:16: error: " in result.stderr
     assert "did you mean 'sigmoid'?" in result.stderr
 
 
-@pytest.mark.parametrize("command", [["check"], ["gen", "-o", "out"], ["build", "-o", "out"]])
+@pytest.mark.parametrize("action", [["check"], ["gen", "-o", "out"], ["build", "-o", "out"]])
 @pytest.mark.parametrize("schema", ["absent.yaml", "."])
-def test_an_unreadable_schema_is_named_and_nothing_is_written(command, schema, tmp_path):
-    result = run("opsmith", *command, schema, status=1, cwd=tmp_path)
+def test_an_unreadable_schema_is_named_and_nothing_is_written(action, schema, tmp_path):
+    result = command(*action, schema, status=1, cwd=tmp_path)
     assert result.stderr.startswith(f"{schema}:")
     assert list(tmp_path.iterdir()) == []
 
 
 def test_gen_writes_the_files_that_a_build_system_is_promised(tmp_path):
     output = tmp_path / ODD_NAME / "generated"
-    run("opsmith", "gen", write_schema(tmp_path, DOUBLE), "-o", output)
+    command("gen", write_schema(tmp_path, DOUBLE), "-o", output)
     assert set(snapshot(output)) == {
         *("ops.h", "kernels.h", "mine/ops.h", "mine/kernels.h"),
         *("library.cpp", "ops_0.cpp", "cpu_0.cpp", "ops.pyi", "ops.md"),
@@ -92,49 +100,41 @@ def test_gen_writes_the_files_that_a_build_system_is_promised(tmp_path):
 
 
 def test_gen_leaves_earlier_output_intact_after_a_mistake(tmp_path):
-    run("opsmith", "gen", write_schema(tmp_path, DOUBLE), "-o", tmp_path / "out")
+    command("gen", write_schema(tmp_path, DOUBLE), "-o", tmp_path / "out")
     before = snapshot(tmp_path / "out")
-    run("opsmith", "gen", write_schema(tmp_path, TWO_MISTAKES), "-o", tmp_path / "out", status=1)
+    command("gen", write_schema(tmp_path, TWO_MISTAKES), "-o", tmp_path / "out", status=1)
     assert snapshot(tmp_path / "out") == before
 
 
-@pytest.mark.parametrize("command", ["gen", "build"])
-def test_an_output_that_cannot_be_a_folder_is_named(command, tmp_path):
+@pytest.mark.parametrize("action", ["gen", "build"])
+def test_an_output_that_cannot_be_a_folder_is_named(action, tmp_path):
     write_schema(tmp_path, DOUBLE)
     (tmp_path / "taken").write_text("precious")
-    result = run("opsmith", command, "ops.yaml", "-o", "taken", status=1, cwd=tmp_path)
+    result = command(action, "ops.yaml", "-o", "taken", status=1, cwd=tmp_path)
     assert result.stderr.startswith("opsmith: error: taken")
     assert (tmp_path / "taken").read_text() == "precious"
 
 
 def test_ops_lists_every_signature():
-    heading, *rows = run("opsmith", "ops").stdout.splitlines()
+    heading, *rows = command("ops").stdout.splitlines()
     start = heading.index("signature")
     assert [row[start:] for row in rows] == [schema.signature for schema in opsmith.schemas()]
 
 
 def test_ops_shows_the_policy_and_back_ends_of_one_op():
-    _, row = run("opsmith", "ops", "mm").stdout.splitlines()
+    _, row = command("ops", "mm").stdout.splitlines()
     assert row.split()[:2] == ["fp16", "cpu"]
     assert row.endswith("mm(Tensor self, Tensor mat2) -> Tensor")
 
 
 def test_ops_takes_a_name_with_or_without_its_overload():
-    every = run("opsmith", "ops", "add").stdout.splitlines()[1:]
-    (one,) = run("opsmith", "ops", "add.Tensor").stdout.splitlines()[1:]
+    every = command("ops", "add").stdout.splitlines()[1:]
+    (one,) = command("ops", "add.Tensor").stdout.splitlines()[1:]
     assert len(every) > 1
     assert one in every
 
 
 def test_ops_suggests_the_nearest_name():
-    assert run("opsmith", "ops", "sofmax", status=1).stderr == (
+    assert command("ops", "sofmax", status=1).stderr == (
         "opsmith: error: there is no op named 'sofmax'; did you mean 'softmax'?\n"
     )
-
-
-def test_ops_lists_a_built_library(example):
-    _, row = run(
-        "opsmith", "ops", "swiglu", "--library", example / "out/libdemo.so"
-    ).stdout.splitlines()
-    assert row.startswith("promote")
-    assert row.endswith("swiglu(Tensor gate, Tensor up) -> Tensor")

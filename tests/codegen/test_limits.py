@@ -1,41 +1,96 @@
-"""Schemas that would take unbounded time or memory are refused by name."""
+"""Files that would take unbounded time or memory are refused by name, under a cap on memory."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from opsmith._codegen import SchemaError
+from opsmith._codegen import consistency, document, formula, parse_signature, source, syntax
+from opsmith._codegen.signature import MAX_ARGUMENTS
+from past_limits import SCHEMAS, SELECTIONS, listed, op
+
+ROOT = Path(__file__).parents[2]
+
+# Answers each line of its input with a report. It imports no native code, which would take
+# address space of its own.
+CHECKER = """\
+import json, resource, sys
+from pathlib import Path
+from codegen import SchemaError, load_library, render
+from codegen.selection import select
+
+resource.setrlimit(resource.RLIMIT_AS, (384 << 20,) * 2)
+builtins, whole = Path("ops.yaml"), None
+for kind, path in map(json.loads, sys.stdin):
+    try:
+        if kind == "schema":
+            render(load_library(Path(path), builtins))
+        else:
+            whole = whole or load_library(builtins, None)
+            select(whole, [Path(path)])
+        report = "accepted"
+    except SchemaError as error:
+        report = str(error)
+    print(json.dumps(report), flush=True)
+"""
 
 
-def op(name, formula, arguments="Tensor x"):
-    return f"- func: {name}({arguments}) -> Tensor\n  autocast: none\n  pointwise: {formula}\n"
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    path = tmp_path_factory.mktemp("limits") / "large.yaml"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", CHECKER], cwd=ROOT, **pipes) as checker:
+
+        def report(kind, text):
+            path.write_text(text, "utf-8")
+            print(json.dumps([kind, str(path)]), file=checker.stdin, flush=True)
+            answer = checker.stdout.readline()
+            assert answer, "the checker has died, in this case or an earlier one"
+            return json.loads(answer).replace(str(path), path.name)
+
+        yield report
 
 
-ALIAS_BOMB = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
-DOUBLING = op("f0", "x * x") + "".join(op(f"f{n + 1}", f"f{n}(f{n}(x))") for n in range(24))
-FLAGS = ", ".join(f"bool b{n}" for n in range(8))
-FORKS = " + ".join(f"(x if b{n} else {n})" for n in range(8))
-TENSORS = [f"x{n}" for n in range(17)]
-
-CASES = {
-    "size": ("#" * (17 << 20), "at most 16 MiB"),
-    "nesting": ("- " + "[" * 40 + "]" * 40, "nesting is limited to 32"),
-    "aliases": (ALIAS_BOMB, "with its aliases written out"),
-    "own alias": ("- &a [*a]", "no finished node above has the anchor 'a'"),
-    "depth": (op("f", " + ".join("x" * 202)), "limited to a depth of 200"),
-    "parentheses": (op("f", "(" * 5000 + "x" + ")" * 5000), "limited to a depth of 200"),
-    "length": (op("f", "+".join("x" * 30_000)), "limited to a depth of 200"),
-    "inlining": (DOUBLING, "written out"),
-    "variants": (op("f", FORKS, f"Tensor x, {FLAGS}"), "more than 64 kernels"),
-    "operands": (op("f", " + ".join(TENSORS), "Tensor " + ", Tensor ".join(TENSORS)), "16 tensors"),
-    "mistakes": ("- a\n" * 1000, "stopped after 200 errors"),
-}
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_a_schema_past_a_limit_is_refused(load, schema, name):
-    entries, message = CASES[name]
-    with pytest.raises(SchemaError, match=message):
-        load(schema(entries))
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [*(("schema", name) for name in SCHEMAS), *(("selection", name) for name in SELECTIONS)],
+)
+def test_a_file_past_a_limit_is_refused(report, kind, name):
+    make, pattern = (SCHEMAS if kind == "schema" else SELECTIONS)[name]
+    text = report(kind, make())
+    assert re.match(r"large.yaml:\d+:\d+: error: ", text)
+    assert re.search(pattern, text, re.DOTALL)
+    assert len(text) < 100_000
 
 
 def test_a_formula_at_the_depth_limit_is_accepted(load, schema):
     (deepest,) = load(schema(op("f", " + ".join("x" * 200)))).ops
     assert len(deepest.body.loops[0].elements.steps) == 200
+
+
+def test_an_op_at_the_limits_of_arguments_and_lets_is_accepted(load, schema):
+    arguments = f"{listed('Tensor x{}', 16)}, {listed('float a{}', 16)}"
+    body = listed("x{0} * a{0}", 16, " + ")
+    (widest,) = load(schema(op("f", body, arguments, lets=["x0"] * 256))).ops
+    assert len(widest.body.variants[0].tensors) == len(widest.body.variants[0].scalars) == 16
+
+
+@pytest.mark.parametrize(
+    "figure",
+    [
+        f"{source.MAX_FILE_BYTES >> 20} MiB and {source.MAX_LINES:,} lines",
+        f"{document.MAX_NODES:,} nodes",
+        f"{document.MAX_NESTING} levels",
+        f"{syntax.MAX_DEPTH} levels",
+        f"{syntax.MAX_LENGTH:,} characters",
+        f"{MAX_ARGUMENTS} arguments, {parse_signature.MAX_RESULTS} results",
+        f"{consistency.MAX_LETS} lets",
+        f"{formula.MAX_OPERANDS} tensors",
+        f"{formula.MAX_OUTPUTS} reductions",
+        f"{formula.MAX_VARIANTS} outcomes",
+    ],
+)
+def test_the_manual_states_the_limit(figure):
+    assert figure in (ROOT / "docs/limits.md").read_text("utf-8")

@@ -34,6 +34,7 @@ SIGNATURES = [
     (signature("f(Tensor x, §str[] s) -> Tensor"), "lists of str are not supported", "lists hold"),
     (signature("f(Tensor x, int[§0] s) -> Tensor"), "size is from 1 to 16", "int[]"),
     (signature("f(Tensor x) -> §Tensor(a)"), "no argument has the result's mark (a)", "mark"),
+    (signature("f(Tensor x) -> (Tensor a, §Tensor a)"), "duplicate result 'a'", "rename"),
     (signature("f(Tensor x) -> §str"), "cannot return str", "Tensor"),
     (signature("§union(Tensor x) -> Tensor"), "'union' is a C++ keyword", "rename"),
     (signature("f(Tensor x, float §lambda) -> Tensor"), "'lambda' is a Python keyword", "rename"),
@@ -173,7 +174,7 @@ HEADERS = [
     ("version: 1\nnamespace: demo\nops: §nothing\n", "'ops' must be a list", "'- '"),
     ("version: 1\nnamespace: demo\nops: []\n---\n§a: b\n", "one YAML document", "'---'"),
     ("§```yaml\nversion: 1\n```\n", "a Markdown fence is not YAML", "remove"),
-    ("version: 1\nnamespace:§\xa0demo\nops: []\n", "U+00A0 looks like a space", "retype"),
+    ("version: 1\nnamespace:§\xa0demo\nops: []\n", "takes this character for text", "U+00A0"),
     ("version: 1\nnamespace: de§\x07mo\nops: []\n", "control character U+0007", "remove"),
 ]
 
