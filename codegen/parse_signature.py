@@ -37,7 +37,7 @@ _EXAMPLE = "a signature reads like: scale(Tensor self, Scalar factor=1) -> Tenso
 _TOKEN = re.compile(
     r"""(?P<number>-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|-inf\b)
       | (?P<name>[A-Za-z_]\w*)
-      | (?P<string>"([^"\\]|\\.)*+"|'([^'\\]|\\.)*+')
+      | (?P<string>"([^"\\]|\\.)*"|'([^'\\]|\\.)*')
       | (?P<symbol>->|\S)""",
     re.VERBOSE | re.ASCII,
 )

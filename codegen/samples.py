@@ -29,6 +29,10 @@ from .syntax import Code
 
 MAX_ELEMENTS = 1 << 24
 
+_RANGES = {
+    "uint8": range(256),
+    **{f"int{bits}": range(-(2 ** (bits - 1)), 2 ** (bits - 1)) for bits in (8, 16, 32)},
+}
 _SIZE = Parameter("size", INT_LIST)
 _OPTIONS = tuple(
     Parameter(name, kind, default=literal(None), keyword_only=True)
@@ -128,6 +132,7 @@ class _SampleReader:
             tensor, dtype=given.get("dtype", tensor.dtype), names=given.get("names", ())
         )
         _check_sizes(term, tensor)
+        _check_range(term, tensor)
         return tensor
 
     def _data(self, term: Term) -> tuple[tuple[int, ...], tuple[float, ...]]:
@@ -162,6 +167,19 @@ def _check_sizes(term: Term, tensor: SampleTensor) -> None:
         raise term.mistake(message, "make it smaller")
     if tensor.names and not len(tensor.names) == len(set(tensor.names)) == len(sizes):
         raise term.mistake(f"expected {len(sizes)} different names, one for each dimension")
+    for name in tensor.names:
+        if not name.isidentifier():
+            raise term.mistake(f"{quoted(name)} cannot name a dimension", "use an identifier")
+
+
+def _check_range(term: Term, tensor: SampleTensor) -> None:
+    held = _RANGES.get(tensor.dtype or "")
+    if held is None or tensor.is_floating:
+        return
+    extremes = (tensor.bounds[0], tensor.bounds[1] - 1) if tensor.bounds else tensor.values
+    if any(not held.start <= value < held.stop for value in extremes or ()):
+        message = f"{tensor.dtype} holds only {held.start} to {held.stop - 1}"
+        raise term.mistake(message, "change the numbers, or the dtype")
 
 
 def _called_name(term: Term) -> str:

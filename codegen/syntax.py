@@ -13,7 +13,7 @@ MAX_DEPTH = 200
 MAX_LENGTH = 1 << 16  # also of a signature
 
 _NOT_LEVELS = (ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop)
-_BEFORE_COMMENT = re.compile(r"""(?:[^#"']|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')*+(?=#)""")
+_BEFORE_COMMENT = re.compile(r"""(?:[^#"']|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*(?=#)""")
 
 
 @dataclass(frozen=True, eq=False)

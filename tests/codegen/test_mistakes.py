@@ -1,5 +1,7 @@
 """Each mistake is reported at its place. In these schemas, § stands just before that place."""
 
+import re
+
 import pytest
 from opsmith._codegen import SchemaError
 
@@ -228,6 +230,14 @@ def test_all_mistakes_come_in_one_run_in_order(load, schema):
         "unknown type 'Tensr'",
         "no overload of 'mm' takes (Tensor)",
     ]
+
+
+def test_a_typo_is_recognised_among_all_the_built_in_ops(load, schema):
+    typos = {"rleu": "relu", "mtmul": "matmul", "layernorm": "layer_norm", "Conv2D": "conv2d"}
+    entries = (entry(f"f{typo}(Tensor x) -> Tensor", composite=f"{typo}(x)") for typo in typos)
+    with pytest.raises(SchemaError) as raised:
+        load(schema("".join(entries)))
+    assert re.findall(r"did you mean '(\w+)'", str(raised.value)) == [*typos.values()]
 
 
 def test_calling_a_broken_entry_adds_no_mistake(load, schema):
