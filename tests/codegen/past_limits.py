@@ -79,8 +79,8 @@ _ENTRIES = {
     "long signature": (lambda: op("f", "x", " " * (15 * MIB) + "y"), "limited to 65536"),
     "unknown names": (lambda: op("f", f"f({'x,' * 5000}{listed('y{}', 300)})"), _TOO_MANY),
     "aliased mistake": (
-        lambda: op("f", "sigmod(x)").replace("- ", "- &a\n  ") + "- *a\n" * 1000,
-        "unknown function 'sigmod'.*stopped after",
+        lambda: op("f", "x", "Tensr x").replace("- ", "- &a\n  ") + "- *a\n" * 1000,
+        "unknown type 'Tensr'.*stopped after",
     ),
     "typos among many ops": (lambda: ops(3000, "h123(x)"), _TOO_MANY),
     "arguments": (lambda: op("f", "x0", listed("Tensor x{}", 33)), "at most 32 arguments"),

@@ -234,7 +234,10 @@ def test_all_mistakes_come_in_one_run_in_order(load, schema):
 
 def test_a_typo_is_recognised_among_all_the_built_in_ops(load, schema):
     typos = {"rleu": "relu", "mtmul": "matmul", "layernorm": "layer_norm", "Conv2D": "conv2d"}
-    entries = (entry(f"f{typo}(Tensor x) -> Tensor", composite=f"{typo}(x)") for typo in typos)
+    entries = (
+        entry(f"f{number}(Tensor x) -> Tensor", composite=f"{typo}(x)")
+        for number, typo in enumerate(typos)
+    )
     with pytest.raises(SchemaError) as raised:
         load(schema("".join(entries)))
     assert re.findall(r"did you mean '(\w+)'", str(raised.value)) == [*typos.values()]

@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import random
+import shutil
 import sys
 import tempfile
 from functools import partial
@@ -22,6 +23,7 @@ FUZZERS = {
     "formula": (seeds.json_schemas, mutations.change_formula, properties.check_schema),
     "selection": (seeds.selections, mutations.change_file, properties.check_selection),
 }
+_INPUT = "input.yaml"
 _LIMITS = ("-max_len=8192", "-len_control=0", "-timeout=20", "-rss_limit_mb=1024")
 
 
@@ -45,7 +47,7 @@ def fuzz(name, options, scratch, outcomes):
         return mutated[:size]
 
     def run(data):
-        path = scratch / "input.yaml"
+        path = scratch / _INPUT
         path.write_bytes(data)
         outcomes[check(path)] += 1
 
@@ -59,6 +61,14 @@ def fuzz(name, options, scratch, outcomes):
     ]
     atheris.Setup([name, *flags, str(corpus), str(seed_folder)], run, custom_mutator=mutator)
     atheris.Fuzz()
+
+
+def report_finding(name, last_input, options, program):
+    """libFuzzer does not keep the input of an exception that ends a forked process."""
+    print(f"{name}: FAILED")
+    if last_input.exists():
+        kept = shutil.copy(last_input, options.folder / name / f"finding-{options.seed}.yaml")
+        print(f"{name}: repeat it with `{program} {name} --repeat {kept}`")
 
 
 def main():
@@ -84,10 +94,10 @@ def main():
             child = forking.Process(target=fuzz, args=(name, options, Path(scratch), outcomes))
             child.start()
             child.join()
-        print(f"{name}: {outcomes[1]} accepted, {outcomes[0]} refused, seed {options.seed}")
-        if child.exitcode != 0:
-            failed = True
-            print(f"{name}: FAILED. Repeat it with: {parser.prog} {name} --repeat FILE")
+            print(f"{name}: {outcomes[1]} accepted, {outcomes[0]} refused, seed {options.seed}")
+            if child.exitcode != 0:
+                failed = True
+                report_finding(name, Path(scratch, _INPUT), options, parser.prog)
         sys.stdout.flush()
     return int(failed)
 
