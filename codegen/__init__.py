@@ -22,10 +22,19 @@ from .model import Library, Op
 from .output import write_files
 from .rendering import entry_at, render_library
 
-__all__ = ["Library", "Op", "SchemaError", "entry_at", "load_library", "render", "write_files"]
+__all__ = [
+    "Library",
+    "Op",
+    "SchemaError",
+    "entry_at",
+    "generate",
+    "load_library",
+    "render",
+    "write_files",
+]
 
 _RECURSION_LIMIT = 5000  # each of an expression's 200 levels takes several frames
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000  # nearly all of them last, so collecting finds little
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000  # nearly all of them last, so collecting finds little
 
 
 def load_library(path: Path, builtins: Path | None) -> Library:
@@ -49,6 +58,12 @@ def render(library: Library, shards: int = 1) -> dict[str, str]:
     """The text of each generated file, by name."""
     with _generating():
         return render_library(library, shards)
+
+
+def generate(path: Path, builtins: Path, directory: Path) -> None:
+    """Checks a schema and writes its files, with no collection of garbage between the two."""
+    with _generating():
+        write_files(directory, render(load_library(path, builtins)))
 
 
 def _is_copy(path: Path, text: bytes) -> bool:

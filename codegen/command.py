@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import SchemaError, load_library, render, write_files
+from . import SchemaError, generate, load_library
 
 _BUILTINS = Path(__file__).parent.parent / "ops.yaml"
 
@@ -23,9 +23,10 @@ def main() -> int:
     gen.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
     args = parser.parse_args()
     try:
-        library = load_library(args.schema, _BUILTINS)
         if args.command == "gen":
-            write_files(args.output, render(library))
+            generate(args.schema, _BUILTINS, args.output)
+        else:
+            load_library(args.schema, _BUILTINS)
     except SchemaError as error:
         print(error, file=sys.stderr)
         return 1

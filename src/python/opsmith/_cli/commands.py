@@ -31,10 +31,9 @@ def check(args: Namespace) -> None:
 
 def gen(args: Namespace) -> None:
     """write the sources that a schema stands for"""
-    from .._codegen import render, write_files
-    from .schema import read_schema
+    from .schema import write_sources
 
-    write_files(args.output, render(read_schema(args.schema)))
+    write_sources(args.schema, args.output)
 
 
 def build(args: Namespace) -> None:
