@@ -61,9 +61,10 @@ def render(library: Library, shards: int = 1) -> dict[str, str]:
 
 
 def generate(path: Path, builtins: Path, directory: Path) -> None:
-    """Checks a schema and writes its files, with no collection of garbage between the two."""
+    """Checks a schema and writes its files, for a process that then ends."""
     with _generating():
         write_files(directory, render(load_library(path, builtins)))
+        gc.freeze()  # collecting what is left would take a tenth of the time
 
 
 def _is_copy(path: Path, text: bytes) -> bool:
