@@ -1,5 +1,7 @@
 """Each mistake is reported at its place. In these schemas, § stands just before that place."""
 
+import re
+
 import pytest
 from opsmith._codegen import SchemaError
 
@@ -34,6 +36,7 @@ SIGNATURES = [
     (signature("f(Tensor x, §str[] s) -> Tensor"), "lists of str are not supported", "lists hold"),
     (signature("f(Tensor x, int[§0] s) -> Tensor"), "size is from 1 to 16", "int[]"),
     (signature("f(Tensor x) -> §Tensor(a)"), "no argument has the result's mark (a)", "mark"),
+    (signature("f(Tensor x) -> (Tensor a, §Tensor a)"), "duplicate result 'a'", "rename"),
     (signature("f(Tensor x) -> §str"), "cannot return str", "Tensor"),
     (signature("§union(Tensor x) -> Tensor"), "'union' is a C++ keyword", "rename"),
     (signature("f(Tensor x, float §lambda) -> Tensor"), "'lambda' is a Python keyword", "rename"),
@@ -173,7 +176,7 @@ HEADERS = [
     ("version: 1\nnamespace: demo\nops: §nothing\n", "'ops' must be a list", "'- '"),
     ("version: 1\nnamespace: demo\nops: []\n---\n§a: b\n", "one YAML document", "'---'"),
     ("§```yaml\nversion: 1\n```\n", "a Markdown fence is not YAML", "remove"),
-    ("version: 1\nnamespace:§\xa0demo\nops: []\n", "U+00A0 looks like a space", "retype"),
+    ("version: 1\nnamespace:§\xa0demo\nops: []\n", "takes this character for text", "U+00A0"),
     ("version: 1\nnamespace: de§\x07mo\nops: []\n", "control character U+0007", "remove"),
 ]
 
@@ -227,6 +230,17 @@ def test_all_mistakes_come_in_one_run_in_order(load, schema):
         "unknown type 'Tensr'",
         "no overload of 'mm' takes (Tensor)",
     ]
+
+
+def test_a_typo_is_recognised_among_all_the_built_in_ops(load, schema):
+    typos = {"rleu": "relu", "mtmul": "matmul", "layernorm": "layer_norm", "Conv2D": "conv2d"}
+    entries = (
+        entry(f"f{number}(Tensor x) -> Tensor", composite=f"{typo}(x)")
+        for number, typo in enumerate(typos)
+    )
+    with pytest.raises(SchemaError) as raised:
+        load(schema("".join(entries)))
+    assert re.findall(r"did you mean '(\w+)'", str(raised.value)) == [*typos.values()]
 
 
 def test_calling_a_broken_entry_adds_no_mistake(load, schema):
