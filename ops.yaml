@@ -2477,6 +2477,25 @@ ops:
     autocast: none
     dtypes: all
     infer: pad
+    # A term for each dimension that a tensor can have, since an expression has no loops.
+    shape: >-
+      self.shape[:self.ndim - len(pad) // 2] +
+      ([self.size(-16) + pad[30] + pad[31]] if len(pad) > 30 else []) +
+      ([self.size(-15) + pad[28] + pad[29]] if len(pad) > 28 else []) +
+      ([self.size(-14) + pad[26] + pad[27]] if len(pad) > 26 else []) +
+      ([self.size(-13) + pad[24] + pad[25]] if len(pad) > 24 else []) +
+      ([self.size(-12) + pad[22] + pad[23]] if len(pad) > 22 else []) +
+      ([self.size(-11) + pad[20] + pad[21]] if len(pad) > 20 else []) +
+      ([self.size(-10) + pad[18] + pad[19]] if len(pad) > 18 else []) +
+      ([self.size(-9) + pad[16] + pad[17]] if len(pad) > 16 else []) +
+      ([self.size(-8) + pad[14] + pad[15]] if len(pad) > 14 else []) +
+      ([self.size(-7) + pad[12] + pad[13]] if len(pad) > 12 else []) +
+      ([self.size(-6) + pad[10] + pad[11]] if len(pad) > 10 else []) +
+      ([self.size(-5) + pad[8] + pad[9]] if len(pad) > 8 else []) +
+      ([self.size(-4) + pad[6] + pad[7]] if len(pad) > 6 else []) +
+      ([self.size(-3) + pad[4] + pad[5]] if len(pad) > 4 else []) +
+      ([self.size(-2) + pad[2] + pad[3]] if len(pad) > 2 else []) +
+      ([self.size(-1) + pad[0] + pad[1]] if len(pad) > 0 else [])
     kernels: {cpu: pad, cuda: pad}
     grad: {self: "_pad_backward(grad, self.shape, pad, mode)"}
 
@@ -2747,7 +2766,9 @@ ops:
   - func: instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, bool use_input_stats, float momentum, float eps, bool cudnn_enabled) -> Tensor
     doc: Normalises each plane by its own statistics, toward whose means over the batch it moves the running ones by `momentum`, or without `use_input_stats` by the running ones.
     autocast: none
-    require: use_input_stats or (running_mean is not None and running_var is not None)
+    require:
+      - use_input_stats or running_mean is not None
+      - use_input_stats or running_var is not None
     composite: >-
       _instance_norm(input, weight, bias, running_mean, running_var, momentum, eps) if use_input_stats else
       _batch_norm_by_running(input, weight, bias, running_mean, running_var, eps)
@@ -2784,11 +2805,13 @@ ops:
       - maxnorm >= 0
     # The slices that need it most are those whose powers would overflow float32.
     let:
-      sizes: "[self.size(dim)] + [1] * (self.ndim - 1 - dim % self.ndim)"
-      norms: norm(flatten(transpose(self, 0, dim), 1), p, [1], dtype=float64)
+      # An empty tensor may have any number of slices, and needs a norm for none.
+      slices: view(self, self.shape if self.numel > 0 else [0] * self.ndim)
+      sizes: "[slices.size(dim)] + [1] * (self.ndim - 1 - dim % self.ndim)"
+      norms: norm(flatten(transpose(slices, 0, dim), 1), p, [1], dtype=float64)
       factors: where(norms > maxnorm, maxnorm / (norms + 1e-7), 1.0)
-      scaled: view(self, self.shape) * view(to(factors, self.compute_dtype), sizes)
-    composite: contiguous(to(scaled, self.dtype))
+      scaled: contiguous(to(slices * view(to(factors, self.compute_dtype), sizes), self.dtype))
+    composite: scaled if self.numel > 0 else clone(view(scaled, self.shape))
 
   # ---- Losses ------------------------------------------------------------------------------------
 
@@ -2853,11 +2876,15 @@ ops:
     let:
       result: promote_types(anchor.dtype, promote_types(positive.dtype, negative.dtype))
       wide: promote_types(result, float32)
-      near: _distance(anchor, positive, p, eps, [-1], dtype=wide)
-      direct: _distance(anchor, negative, p, eps, [-1], dtype=wide)
-      far: minimum(direct, _distance(positive, negative, p, eps, [-1], dtype=wide)) if swap else direct
+      anchors: _distinct_samples(anchor)
+      positives: _distinct_samples(positive)
+      negatives: _distinct_samples(negative)
+      near: _distance(anchors, positives, p, eps, [-1], dtype=wide)
+      direct: _distance(anchors, negatives, p, eps, [-1], dtype=wide)
+      far: minimum(direct, _distance(positives, negatives, p, eps, [-1], dtype=wide)) if swap else direct
       first: ones([1] * near.ndim, device=near.device)
-    composite: to(margin_ranking_loss(far, near, first, margin, reduction), result)
+      loss: margin_ranking_loss(far, near, first, margin, reduction)
+    composite: to(_loss_of_all_samples(loss, anchor, positive, negative, reduction), result)
 
   - func: cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=1) -> Tensor
     doc: One minus the cosine where `target` is 1, and its excess over `margin` where `target` is -1.
@@ -2867,8 +2894,20 @@ ops:
       - input1.ndim == input2.ndim == target.ndim + 1
     let:
       result: promote_types(input1.dtype, input2.dtype)
-      cosine: _smoothed_cosine(input1, input2, dtype=promote_types(result, float32))
-    composite: to(_cosine_hinge(cosine, target, margin, reduction), result)
+      cosine: _smoothed_cosine(_distinct_samples(input1), _distinct_samples(input2), dtype=promote_types(result, float32))
+      loss: _cosine_hinge(cosine, target, margin, reduction)
+    composite: to(_loss_of_all_samples(loss, input1, input2, unsqueeze(target, -1), reduction), result)
+
+  - func: _distinct_samples(Tensor(a) self) -> Tensor(a)
+    doc: Samples with their features in the last dimension, or only the first if they have none and so are all alike.
+    autocast: none
+    dtypes: all
+    kernels: {any: distinct_samples}
+
+  - func: _loss_of_all_samples(Tensor(a) loss, Tensor first, Tensor second, Tensor third, int reduction) -> Tensor(a)
+    doc: The loss of three tensors of samples, from that of their `_distinct_samples`.
+    autocast: none
+    kernels: {any: loss_of_all_samples}
 
   - func: _smoothed_cosine(Tensor x1, Tensor x2, int dim=-1, *, ScalarType dtype) -> Tensor
     doc: The cosines that `cosine_embedding_loss` judges.
@@ -3083,7 +3122,17 @@ ops:
     dtypes: [uint8, int8]
     let:
       means: avg_pool2d(dequantize(self, scale, zero_point, -3), kernel_size, stride, padding, ceil_mode, count_include_pad)
-    composite: quantize(means, output_scale, output_zero_point, -3)
+    composite: _quantize_output(means, output_scale, output_zero_point)
+
+  - func: _quantize_output(Tensor input, Tensor output_scale, Tensor output_zero_point) -> Tensor
+    doc: "`quantize` along the channels of images, under the names that its caller's errors need."
+    autocast: none
+    dtypes: [float32]
+    runs_when_empty: true
+    infer: quantize_output
+    shape: input.shape
+    kernels: {cpu: quantize_output, cuda: quantize_output}
+    grad: none
 
   # ---- Training ----------------------------------------------------------------------------------
 

@@ -2,8 +2,9 @@ gtest_main = dependency('gtest', main: true, include_type: 'system')
 gmock = dependency('gmock', include_type: 'system')
 test_header = meson.current_source_dir() / 'precompiled.h'
 
-# Each folder makes one test program.
+# Each folder makes its own test programs.
 subdir('runtime')
+subdir('fuzz/native')
 subdir('kernels/engine')
 subdir('kernels/gemm')
 subdir('kernels/ops')

@@ -36,6 +36,11 @@ Lookup Lookup::of_embedding(const Tensor& weight, const Tensor& indices) {
 
 void throw_bad_lookup(const char* index_name, int64_t value, int64_t dim, IntList sizes) {
   const int64_t last = sizes.empty() ? 0 : sizes[dim] - 1;
+  // Only one_hot has its indices in `self`. Its caller knows them as classes, and gave no dim.
+  if (std::string_view(index_name) == "self") {
+    if (value < 0) throw IndexError("self must hold no negative class, but holds ", value);
+    throw IndexError("self must hold classes below num_classes ", last + 1, ", but holds ", value);
+  }
   throw IndexError(index_name, " must hold values from 0 to ", last, " for dim ", dim, " of sizes ",
                    sizes, ", but holds ", value);
 }

@@ -88,7 +88,6 @@ PoolGeometry::PoolGeometry(int64_t batch, int64_t channels, const WindowAxes& ax
 
 Dims PoolGeometry::strides_like(const Tensor& model, IntList sizes) const {
   if (!is_batched() || !has_channels_last_order(model)) return {};
-  checked_numel(sizes);
   return dense_strides(sizes, MemoryFormat::ChannelsLast);
 }
 

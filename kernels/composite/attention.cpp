@@ -41,9 +41,13 @@ Tensor attention_with_dropout(const Tensor& query, const Tensor& key, const Tens
     throw ValueError("dropout_p must be from 0 to 1, but is ", dropout_p);
   }
   Dims drawn = infer::attention(query, key, value, attn_mask, is_causal, enable_gqa).sizes;
+  // With nothing to drop, the other sizes may be too large for the weights to be written out.
+  if (checked_numel(drawn) == 0 || key.size(-2) == 0) {
+    return opsmith::_attention(query, key, value, attn_mask, is_causal, scale, enable_gqa);
+  }
   // The fused kernels start a block of four random words for each query, so a seed drops the same.
   const int64_t keys = key.size(-2);
-  drawn.back() = (keys + 3) / 4 * 4;
+  drawn.back() = checked_numel({keys / 4 + (keys % 4 != 0 ? 1 : 0), 4});
   const Tensor draws = opsmith::slice(opsmith::rand(drawn, {}, query.device()), -1, 0, keys);
 
   const Tensor whole = weights(served(query, query, false), served(key, query, enable_gqa),

@@ -32,6 +32,7 @@ Tensor index_select_backward(const Tensor& grad, IntList size, int64_t dim, cons
 Tensor embedding_backward(const Tensor& grad, IntList size, const Tensor& indices,
                           int64_t padding_idx, bool scale_grad_by_freq) {
   infer::check_sizes("grad", grad, infer::embedding(outline(size, grad), indices).sizes);
+  if (size[1] == 0) return opsmith::zeros(size, grad.dtype(), grad.device());
   const int64_t count = indices.numel();
   const Tensor index = opsmith::reshape(indices, {count});
   Tensor rows = opsmith::reshape(grad, {count, size[1]});

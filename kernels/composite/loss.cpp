@@ -42,9 +42,15 @@ Tensor from_probabilities(const Tensor& self, const Tensor& target, OptionalTens
     infer::check_dtype("weight", *weight, kFloatingDTypes);
     dtype = promote_types(dtype, weight->dtype());
   }
+  // Without classes there may be any number of samples, and their sum needs a loss for none.
+  Dims sizes = self.sizes();
+  if (self.numel() == 0 && reduction != LossReduction::None && self.dim() > 1) sizes[0] = 0;
   const Tensor log_probs = log_probabilities(self, dtype);
-  const Tensor losses =
-      cross_entropies(log_probs, target.rename({}), weight, 1 - smoothing, smoothing);
+  const auto needed = [&](const Tensor& all) {
+    return sizes == all.sizes() ? all : opsmith::view(all, sizes);
+  };
+  const Tensor losses = cross_entropies(needed(log_probs), needed(target.rename({})), weight,
+                                        1 - smoothing, smoothing);
   if (reduction == LossReduction::None) return losses.to(dtype);
   if (reduction == LossReduction::Sum) return opsmith::sum(losses).to(dtype);
   // As in PyTorch, the mean is NaN without classes, as it is without samples.

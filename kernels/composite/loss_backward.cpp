@@ -3,14 +3,11 @@
 #include <opsmith/infer/checks.h>
 #include <opsmith/infer/loss_reduction.h>
 #include <opsmith/kernels.h>
+#include <opsmith/kernels/composite/widened.h>
 #include <opsmith/ops.h>
 
 namespace opsmith::any_backend {
 namespace {
-
-Tensor widened(const Tensor& tensor) {
-  return tensor.to(promote_types(tensor.dtype(), DType::Float32));
-}
 
 Tensor weights_of(const Tensor& weight, const Tensor& labels) {
   return opsmith::view(opsmith::index_select(widened(weight), 0, opsmith::flatten(labels)),
@@ -67,6 +64,7 @@ Tensor softmax_nll_backward(const Tensor& grad, const Tensor& log_probs, const T
                             OptionalTensor weight, int64_t reduction, int64_t ignore_index) {
   const auto [class_dim, labels, slopes] =
       label_slopes(grad, log_probs.sizes(), target, weight, reduction, ignore_index);
+  if (log_probs.numel() == 0) return opsmith::zeros_like(log_probs);
   // A formula that compares int64s is computed in float64, which most class numbers do not need.
   Dims along = Dims::filled(log_probs.dim() - class_dim, 1);
   along[0] = log_probs.size(class_dim);

@@ -2,6 +2,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
+#include <opsmith/kernels/composite/widened.h>
 #include <opsmith/ops.h>
 
 #include <algorithm>
@@ -11,11 +12,6 @@ namespace {
 
 /// bilinear takes as many rows at once as keep its intermediate product to this many elements.
 constexpr int64_t kBilinearElements = 1 << 22;
-
-/// Intermediate products are kept in float32, so that a 16-bit result is rounded once.
-Tensor widened(const Tensor& tensor) {
-  return is_reduced_float(tensor.dtype()) ? tensor.to(DType::Float32) : tensor;
-}
 
 void check_chain(TensorList matrices) {
   if (matrices.empty()) throw ValueError("matrices must not be empty");

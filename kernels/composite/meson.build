@@ -4,6 +4,7 @@ library_sources += files(
   'copy.cpp',
   'create.cpp',
   'ctc_loss.cpp',
+  'distinct_samples.cpp',
   'equal.cpp',
   'gradient_arithmetic.cpp',
   'index.cpp',

@@ -3,6 +3,7 @@
 #include <opsmith/core/make_tensor.h>
 #include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
+#include <opsmith/kernels/common/sequence_lengths.h>
 #include <opsmith/ops.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ int64_t count_classes(const Tensor& classes) {
   if (classes.device().is_meta()) {
     throw ValueError("num_classes must be given on meta, where self has no largest value");
   }
+  // The kernel refuses a negative class.
   return std::clamp<int64_t>(opsmith::amax(classes).item<int64_t>(), 0, INT64_MAX - 1) + 1;
 }
 
@@ -76,6 +78,15 @@ Tensor reverse_sequence(const Tensor& self, const Tensor& lengths, int64_t batch
     throw ValueError("lengths must be on ", self.device(), " like self, but is on ",
                      lengths.device());
   }
+  // Empty sequences may have more steps than there is room for positions.
+  if (self.numel() == 0 && lengths.device().is_cpu()) {
+    const int64_t steps = self.size(time_dim);
+    for (const int64_t length : lengths.to_vector<int64_t>()) {
+      if (length < 0 || length > steps) throw_bad_length(length, steps);
+    }
+    return any_backend::empty_like(self, {}, {}, {});
+  }
+
   Dims strides = Dims::filled(self.dim(), 0);
   strides[batch_dim] = self.size(time_dim);
   strides[time_dim] = 1;

@@ -4,6 +4,7 @@
 #include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/common/recurrence.h>
+#include <opsmith/kernels/composite/widened.h>
 #include <opsmith/ops.h>
 
 #include <string>
@@ -90,10 +91,6 @@ void check_params(const Network& network, const Input& input) {
     }
     if (network.has_projections()) check_next({network.width(), network.units()});
   }
-}
-
-Tensor widened(const Tensor& tensor) {
-  return is_reduced_float(tensor.dtype()) ? tensor.to(DType::Float32) : tensor;
 }
 
 /// One direction of one layer. `index` counts those, as the first dimension of the states does.

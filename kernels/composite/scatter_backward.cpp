@@ -1,5 +1,6 @@
 // The gradients of the scatters, which are gathers and further scatters.
 #include <opsmith/core/make_tensor.h>
+#include <opsmith/infer/checks.h>
 #include <opsmith/kernels.h>
 #include <opsmith/kernels/common/scatter.h>
 #include <opsmith/ops.h>
@@ -96,6 +97,7 @@ Tensor padded_to(IntList size, const Tensor& part) {
 
 Tensor scatter_backward(const Tensor& grad, IntList size, int64_t dim, const Tensor& index,
                         bool overwrites) {
+  infer::scatter(grad, dim, index, allocate(size, grad.dtype(), kMeta));
   const Tensor part = opsmith::gather(grad, dim, index);
   if (!overwrites || index.numel() == 0) return padded_to(size, part);
   return padded_to(size, opsmith::masked_fill(part, is_overwritten(grad, dim, index), 0));
@@ -106,6 +108,7 @@ std::tuple<Tensor, Tensor> scatter_reduce_backward(const Tensor& grad, const Ten
                                                    const Tensor& src, std::string_view reduce,
                                                    bool include_self) {
   infer::scatter(self, dim, index, src);
+  infer::check_same_sizes("grad", grad, "self", self);
   if (index.numel() == 0) return {grad, opsmith::zeros_like(src)};
   const Terms terms{self.rename({}), part_under(index, src.rename({}))};
   const Terms gradients = gradients_of({dim, index, include_self}, grad, terms, reduce);

@@ -135,7 +135,6 @@ Tensor expand(const Tensor& self, IntList size) {
     throw ValueError("cannot expand self ", self.sizes(), " to size ", size,
                      ": only sizes of 1 can change, and new dimensions go in front");
   }
-  checked_numel(sizes);
   return make_view(self, sizes, strides);
 }
 

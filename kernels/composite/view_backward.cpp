@@ -14,6 +14,8 @@ Tensor slice_backward(const Tensor& grad, IntList size, int64_t dim, std::option
 }
 
 Tensor permute_backward(const Tensor& grad, IntList dims) {
+  infer::check_rank("grad", grad, std::ssize(dims));
+  infer::dim_mask("dims", dims, grad.dim());
   Dims inverse = Dims::filled(dims.size(), 0);
   for (int64_t dim = 0; dim < std::ssize(dims); ++dim) {
     inverse[wrap_dim(dims[dim], std::ssize(dims))] = dim;
@@ -48,7 +50,12 @@ std::vector<Tensor> cat_backward(const Tensor& grad, TensorList parts, int64_t d
   for (const Tensor& part : parts) {
     // `cat` skips a tensor of sizes [0], whatever the rank of the others.
     const bool was_skipped = part.sizes() == IntList{0};
-    const int64_t end = start + (was_skipped ? 0 : part.size(dim));
+    const int64_t length = was_skipped ? 0 : part.size(dim);
+    if (!was_skipped && length > grad.size(dim) - start) {
+      throw ValueError("grad must be as long as all the parts along dim ", dim, ", but has sizes ",
+                       grad.sizes());
+    }
+    const int64_t end = start + length;
     pieces.push_back(was_skipped ? make_view(grad, {0}, {1})
                                  : opsmith::slice(grad, dim, start, end));
     start = end;

@@ -155,7 +155,10 @@ Windows BoxInput::read(const OutputBox& box, IndexRange channels, char* buffer) 
   if (is_in_place_) return in_place(box, pixel);
 
   const WindowAxes pixels{pixels_of(box, 0), pixels_of(box, 1), pixels_of(box, 2)};
-  const auto& [depth, height, width] = pixels;
+  // With OpenMP, Clang 16 cannot capture a structured binding.
+  const WindowAxis& depth = pixels[0];
+  const WindowAxis& height = pixels[1];
+  const WindowAxis& width = pixels[2];
   const Extents strides = position_strides(input_);
   const IndexRange inside = width.windows_inside(0);
   const int64_t row_size = width.output * pixel_size_;

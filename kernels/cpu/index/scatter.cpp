@@ -58,11 +58,15 @@ ScatterLines::ScatterLines(const Scatter& scatter)
   const int64_t* const across = nest_[0].strides;
   const int64_t dim = scatter.dim;
   const DType dtype = scatter.out.dtype();
+  // The stride of a dimension of size 1 may be anything, and rows are fetched ahead.
+  const auto along = [&](const Tensor& tensor) {
+    return tensor.size(dim) == 1 ? 1 : tensor.stride(dim);
+  };
   first_ = {
-      {scatter.out.mutable_data(), dtype, scatter.out.stride(dim), across[kOut]},
-      {scatter.self.data(), dtype, scatter.self.stride(dim), across[kSelf]},
-      {scatter.index.data(), scatter.index.dtype(), scatter.index.stride(dim), across[kIndex]},
-      {scatter.src.data(), dtype, scatter.src.stride(dim), across[kSrc]}};
+      {scatter.out.mutable_data(), dtype, along(scatter.out), across[kOut]},
+      {scatter.self.data(), dtype, along(scatter.self), across[kSelf]},
+      {scatter.index.data(), scatter.index.dtype(), along(scatter.index), across[kIndex]},
+      {scatter.src.data(), dtype, along(scatter.src), across[kSrc]}};
 }
 
 ScatterLines::Operands ScatterLines::at(const Tile& tile) const {

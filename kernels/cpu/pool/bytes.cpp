@@ -5,6 +5,10 @@
 #include <opsmith/kernels/cpu/pool/pixel_loops.h>
 #include <opsmith/kernels/cpu/support/packed_operands.h>
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"  // sanitizers keep the simd loop scalar
+#endif
+
 namespace opsmith::cpu {
 namespace {
 

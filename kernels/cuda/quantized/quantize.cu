@@ -93,6 +93,12 @@ void quantize(const Tensor& out, const Tensor& input, const Tensor& scale,
   convert_elements(out, input, scale, zero_point, axis);
 }
 
+void quantize_output(const Tensor& out, const Tensor& input, const Tensor& output_scale,
+                     const Tensor& output_zero_point) {
+  check_scale("output_scale", output_scale);
+  cuda::quantize(out, input, output_scale, output_zero_point, /*axis=*/-3);
+}
+
 void dequantize(const Tensor& out, const Tensor& input, const Tensor& scale,
                 OptionalTensor zero_point, int64_t axis) {
   convert_elements(out, input, scale, zero_point, axis);

@@ -1,6 +1,8 @@
 #include <opsmith/core/dlpack.h>
 #include <opsmith/core/make_tensor.h>
 
+#include <cstring>
+
 namespace opsmith {
 namespace {
 
@@ -33,13 +35,23 @@ DType read_dtype(DLDataType type) {
   throw TypeError("the array's dtype must be ", kAllDTypes, ", but is ", type_text(type));
 }
 
-Device read_device(DLDevice device) {
-  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return kCpu;
-  if (device.device_type != kDLCUDA || device.device_id < 0 || device.device_id > UINT8_MAX) {
-    throw ValueError("the array must be on cpu or cuda, but is on DLPack device (",
-                     static_cast<int>(device.device_type), ", ", device.device_id, ")");
+Device read_device(const DLDevice& device) {
+  // A later DLPack has more types than this header's enum can hold.
+  int32_t type = 0;
+  std::memcpy(&type, &device.device_type, sizeof type);
+  if (type == kDLCPU || type == kDLCUDAHost) return kCpu;
+  if (type != kDLCUDA || device.device_id < 0 || device.device_id > UINT8_MAX) {
+    throw ValueError("the array must be on cpu or cuda, but is on DLPack device (", type, ", ",
+                     device.device_id, ")");
   }
   return {Backend::Cuda, static_cast<uint8_t>(device.device_id)};
+}
+
+/// Null if there is no such address, which only an empty array gets away with.
+void* first_element(const DLTensor& array) {
+  const auto start = reinterpret_cast<uintptr_t>(array.data);
+  if (start == 0 || array.byte_offset > UINTPTR_MAX - start) return nullptr;
+  return reinterpret_cast<void*>(start + array.byte_offset);
 }
 
 template <class Managed>
@@ -56,8 +68,13 @@ Tensor adopt(Managed* managed, bool read_only, void (*release)(void*)) {
   }
   const auto rank = static_cast<size_t>(array.ndim);
   if (rank > kMaxRank) detail::throw_rank_too_high(rank);
-  void* data = array.data != nullptr ? static_cast<char*>(array.data) + array.byte_offset : nullptr;
-  return from_blob(data, {array.shape, rank}, read_dtype(array.dtype),
+  const IntList sizes(array.shape, rank);
+  void* data = first_element(array);
+  if (data == nullptr && checked_numel(sizes) != 0) {
+    throw ValueError("the array has sizes ", sizes, ", but its data and its byte_offset ",
+                     array.byte_offset, " lead to no address");
+  }
+  return from_blob(data, sizes, read_dtype(array.dtype),
                    {.strides = {array.strides, array.strides != nullptr ? rank : 0},
                     .device = read_device(array.device),
                     .read_only = read_only,

@@ -39,6 +39,7 @@ static_assert(sizeof(Storage) + impl_bytes(kMaxRank, true) + kCacheLine + kMaxIn
   bool overflow = false;
   for (size_t i = 0; numel != 0 && i < strides.size(); ++i) {
     int64_t reach = 0;
+    if (sizes[i] == 1) continue;
     overflow |= strides[i] == INT64_MIN ||
                 __builtin_mul_overflow(sizes[i] - 1, std::abs(strides[i]), &reach) ||
                 __builtin_add_overflow(span, reach, &span);
@@ -47,6 +48,32 @@ static_assert(sizeof(Storage) + impl_bytes(kMaxRank, true) + kCacheLine + kMaxIn
     throw ValueError("a ", dtype, " tensor of sizes ", sizes, " overflows a 64-bit count of bytes");
   }
   return static_cast<size_t>(span);
+}
+
+/// Whether each element has an address, which is not null. The span is known to fit 64 bits.
+bool has_addresses(const void* data, IntList sizes, IntList strides, size_t span, DType dtype) {
+  size_t before = 0;
+  for (size_t i = 0; i < strides.size(); ++i) {
+    if (strides[i] < 0) before -= (sizes[i] - 1) * strides[i] * element_size(dtype);
+  }
+  const auto first = reinterpret_cast<uintptr_t>(data);
+  return before < first && span <= UINTPTR_MAX - (first - before);
+}
+
+/// A stride that leads to no element may be anything. It is replaced if it has no magnitude in 64
+/// bits, or if an empty tensor's would overflow in a view.
+Dims tamed_strides(IntList sizes, IntList strides, int64_t numel) {
+  Dims tamed = strides;
+  int64_t span = 0;
+  for (size_t i = 0; i < strides.size(); ++i) {
+    int64_t reach = 0;
+    if (strides[i] == INT64_MIN) tamed[i] = 0;
+    if (numel == 0 && (__builtin_mul_overflow(sizes[i], std::abs(tamed[i]), &reach) ||
+                       __builtin_add_overflow(span, reach, &span))) {
+      return {};
+    }
+  }
+  return tamed;
 }
 
 struct Header {
@@ -228,9 +255,13 @@ bool detail::is_sole_owner(const Tensor& tensor) {
 
 Tensor from_blob(void* data, IntList sizes, DType dtype, const BlobOptions& options) {
   const int64_t numel = checked_numel(sizes);
-  span_bytes(sizes, options.strides, numel, dtype);
+  const size_t span = span_bytes(sizes, options.strides, numel, dtype);
   if (data == nullptr && numel != 0) {
     throw ValueError("from_blob: data is null, but the sizes are ", sizes);
+  }
+  if (numel != 0 && !has_addresses(data, sizes, options.strides, span, dtype)) {
+    throw ValueError("from_blob: the sizes ", sizes, " and strides ", options.strides,
+                     " lead from data out of the address space");
   }
   if (options.device.is_meta()) throw ValueError("from_blob: a tensor on meta has no data");
   if (!options.device.is_cpu()) {
@@ -244,7 +275,8 @@ Tensor from_blob(void* data, IntList sizes, DType dtype, const BlobOptions& opti
     flags |= detail::kMisaligned;
   }
 
-  Tensor result = make_root({sizes, options.strides, {}, numel, dtype, options.device, flags}, 0);
+  const Dims strides = tamed_strides(sizes, options.strides, numel);
+  Tensor result = make_root({sizes, strides, {}, numel, dtype, options.device, flags}, 0);
   result.impl().data = data;
   Storage& storage = *result.impl().storage;
   storage.outside_writers.store(1, std::memory_order_relaxed);

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t kMaxPrintedInFull = 1000;
 constexpr int64_t kEdgeItems = 3;
+constexpr int64_t kMaxPrinted = int64_t{1} << kMaxRank;
 constexpr int kSignificantDigits = 6;
 constexpr size_t kLineWidth = 80;
 constexpr std::string_view kOpening = "tensor(";
@@ -25,10 +26,24 @@ std::string element_text(Scalar value) {
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + "." : text;
 }
 
+/// How many items to show at each end of a dimension. A tensor of high rank may be huge although no
+/// dimension is long, and then gets fewer.
+int64_t count_edge_items(const Tensor& tensor) {
+  if (tensor.numel() <= kMaxPrintedInFull) return kMaxPrintedInFull;
+  for (int64_t items = kEdgeItems; items > 1; --items) {
+    int64_t shown = 1;
+    for (const int64_t size : tensor.sizes()) {
+      shown *= std::min(size, 2 * items);
+    }
+    if (shown <= kMaxPrinted) return items;
+  }
+  return 1;
+}
+
 /// Lays the values out twice: once to find the widest, and once padded to it.
 class Printer {
  public:
-  explicit Printer(const Tensor& tensor) : tensor_(tensor) {}
+  explicit Printer(const Tensor& tensor) : tensor_(tensor), edge_items_(count_edge_items(tensor)) {}
 
   std::string values() {
     write(0, 0);
@@ -47,14 +62,14 @@ class Printer {
       return;
     }
     const int64_t size = tensor_.size(dim);
-    const bool elide = tensor_.numel() > kMaxPrintedInFull && size > 2 * kEdgeItems;
+    const bool elide = size > 2 * edge_items_;
     append("[");
     for (int64_t index = 0; index < size; ++index) {
       if (index > 0) separate(dim);
-      if (elide && index == kEdgeItems) {
+      if (elide && index == edge_items_) {
         append("...");
         separate(dim);
-        index = size - kEdgeItems;
+        index = size - edge_items_;
       }
       write(dim + 1, offset + index * tensor_.stride(dim));
     }
@@ -78,6 +93,7 @@ class Printer {
   }
 
   const Tensor& tensor_;
+  int64_t edge_items_;
   std::string text_;
   size_t width_ = 0;
   size_t column_ = 0;

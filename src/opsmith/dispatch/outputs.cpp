@@ -10,6 +10,11 @@ void check_writable(const Tensor& tensor, const char* name) {
     throw ValueError(name, " must have a place for each element, but its sizes ", tensor.sizes(),
                      " and strides ", tensor.strides(), " overlap");
   }
+  // A view from before its base's requires_grad_ has no flag that would bring autograd in.
+  if (tensor.is_view() && grad_enabled && (tensor.impl().base->load_flags() & kRequiresGrad) != 0) {
+    throw Error(name, " is a view of a tensor that requires grad, so it cannot be changed in ",
+                "place; change a clone, or use the op's plain form");
+  }
 }
 
 void check_out(const Call& call, size_t index, IntList sizes, DType dtype, Device device) {

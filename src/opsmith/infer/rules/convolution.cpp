@@ -18,7 +18,6 @@ TensorSpec convolution(const Tensor& input, const Tensor& weight, OptionalTensor
 
   TensorSpec result{geometry.output_sizes(), input.dtype()};
   if (has_channels_last_order(input) || has_channels_last_order(weight)) {
-    checked_numel(result.sizes);
     result.strides = dense_strides(result.sizes, MemoryFormat::ChannelsLast);
   }
   return result;

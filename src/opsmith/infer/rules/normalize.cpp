@@ -137,7 +137,7 @@ TensorSpecs<3> row_norm_backward(const Tensor& grad, const Tensor& input, IntLis
   check_gradient(grad, "input", input);
   const TensorSpec of_input = rms_norm(input, normalized_shape, weight);
   const int64_t rows = checked_numel(input.sizes().drop_last(normalized_shape.size()));
-  TensorSpec parts{{(rows + kRowsPerBand - 1) / kRowsPerBand},
+  TensorSpec parts{{rows / kRowsPerBand + (rows % kRowsPerBand != 0 ? 1 : 0)},
                    promote_types(input.dtype(), DType::Float32)};
   parts.sizes.append(normalized_shape);
   return {of_input, parts, parts};

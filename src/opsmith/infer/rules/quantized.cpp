@@ -76,6 +76,16 @@ TensorSpec quantize(const Tensor& input, const Tensor& scale, OptionalTensor zer
   return converted(input, scale, zero_point, axis, zero_point ? zero_point->dtype() : DType::UInt8);
 }
 
+TensorSpec quantize_output(const Tensor& input, const Tensor& output_scale,
+                           const Tensor& output_zero_point) {
+  check_rank("input", input, 3, 4);
+  check_dtype("output_scale", output_scale, {DType::Float32});
+  check_single_or_for_each("output_scale", output_scale, input.size(-3));
+  check_dtype("output_zero_point", output_zero_point, kByteDTypes);
+  check_single_or_for_each("output_zero_point", output_zero_point, input.size(-3));
+  return quantize(input, output_scale, output_zero_point, /*axis=*/-3);
+}
+
 TensorSpec dequantize(const Tensor& input, const Tensor& scale, OptionalTensor zero_point,
                       int64_t axis) {
   if (zero_point) check_same_dtype("zero_point", *zero_point, "input", input);
@@ -119,7 +129,6 @@ TensorSpec quantized_conv2d(const Tensor& input, const Tensor& input_scale,
 
   TensorSpec result{IntList(sizes).last(input.dim()), output_zero_point.dtype()};
   if (is_batched && (has_channels_last_order(input) || has_channels_last_order(weight))) {
-    checked_numel(sizes);
     result.strides = dense_strides(sizes, MemoryFormat::ChannelsLast);
   }
   return result;

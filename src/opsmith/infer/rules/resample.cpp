@@ -12,7 +12,6 @@ namespace {
 TensorSpec laid_out_like(const Tensor& model, IntList sizes) {
   TensorSpec result{sizes, model.dtype()};
   if (model.dim() <= 5 && has_channels_last_order(model)) {
-    checked_numel(sizes);
     result.strides = dense_strides(sizes, MemoryFormat::ChannelsLast);
   }
   return result;

@@ -1,0 +1,31 @@
+# Each harness links with a driver as a test, and with libFuzzer in the build that `run` makes.
+
+has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
+fuzz_arguments = {
+  'dependencies': opsmith_dep,
+  # Only the library's branches should guide libFuzzer.
+  'cpp_args': has_libfuzzer ? ['-fno-sanitize=all'] : [],
+  'override_options': ['optimization=' + (has_libfuzzer ? '1' : '0')],
+}
+fuzz_report = static_library('fuzz_report', 'report.cpp', kwargs: fuzz_arguments)
+fuzz_driver = static_library('fuzz_driver', 'driver.cpp', kwargs: fuzz_arguments)
+
+harnesses = {
+  'boxed_calls': {
+    'sources': ['boxed_calls.cpp', 'call_plan.cpp', 'mend.cpp', 'tensor_plan.cpp'],
+    'seeds': '12000',
+  },
+  'dlpack': {'sources': ['dlpack.cpp'], 'seeds': '10000'},
+}
+foreach name, harness : harnesses
+  parts = [static_library(name, harness['sources'], kwargs: fuzz_arguments), fuzz_report]
+  test(
+    'fuzz_' + name,
+    executable(name + '_seeded', link_whole: parts + fuzz_driver, kwargs: fuzz_arguments),
+    args: [meson.current_source_dir() / 'regressions' / name, '0', harness['seeds'], '0.95'],
+    timeout: 120,
+  )
+  if has_libfuzzer
+    executable(name, link_whole: parts, link_args: '-fsanitize=fuzzer', kwargs: fuzz_arguments)
+  endif
+endforeach
