@@ -4,6 +4,8 @@
 #include <opsmith/autograd/arithmetic.h>
 #include <opsmith/ops.h>
 
+#include <algorithm>
+
 namespace opsmith::detail::arithmetic {
 namespace {
 
@@ -57,8 +59,11 @@ Tensor total(Reduction reduction, const Tensor& elements, IntList dims) {
     case Reduction::Prod:
       break;
   }
+  // Empty dimensions come last, since the others may be too long to be filled with ones.
+  Dims order = dims;
+  std::ranges::stable_partition(order, [&](int64_t dim) { return elements.size(dim) != 0; });
   Tensor product = elements;
-  for (const int64_t dim : dims) {
+  for (const int64_t dim : order) {
     product = prod(product, dim, true);
   }
   return product;

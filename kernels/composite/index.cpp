@@ -70,6 +70,12 @@ Tensor repeat_slices(const Tensor& self, const Tensor& repeats, std::optional<in
     throw ValueError("repeats must have one count, or one for each of the ", slices.count(),
                      dim ? " slices" : " elements", " of self, but has ", repeats.numel());
   }
+  // Empty slices may be too many to count one by one.
+  if (self.numel() == 0 && slices.count() > repeats.numel() && !repeats.device().is_meta()) {
+    const auto count = repeats.item<int64_t>();
+    check_repeat_count(count);
+    return opsmith::repeat_interleave(self, count, dim, output_size);
+  }
   const Tensor counts = opsmith::expand(repeats, {slices.count()});
   return opsmith::index_select(slices.source, slices.dim, positions_of(counts, output_size));
 }

@@ -78,6 +78,7 @@ Tensor multi_margin_loss_backward(const Tensor& grad, const Tensor& self, const 
                                   int64_t reduction) {
   infer::check_sizes("grad", grad,
                      infer::multi_margin_loss(self, target, p, weight, reduction).sizes);
+  if (self.numel() == 0) return opsmith::zeros_like(self);
   // The forward finds its hinges in float64, and the two must agree on which are active.
   const Tensor rows = as_rows(self).to(DType::Float64);
   const Tensor labels = opsmith::reshape(target, {rows.size(0), 1});
@@ -94,6 +95,7 @@ Tensor multi_margin_loss_backward(const Tensor& grad, const Tensor& self, const 
 Tensor multilabel_margin_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target,
                                        int64_t reduction) {
   infer::check_sizes("grad", grad, infer::multilabel_margin_loss(self, target, reduction).sizes);
+  if (self.numel() == 0) return opsmith::zeros_like(self);
   const Tensor rows = as_rows(self).to(DType::Float64);
   const Tensor labels = opsmith::reshape(target, rows.sizes());
   const Tensor is_listed = opsmith::cumsum(labels < 0, 1) == 0;

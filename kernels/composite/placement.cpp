@@ -23,6 +23,12 @@ int64_t count_classes(const Tensor& classes) {
   return std::clamp<int64_t>(opsmith::amax(classes).item<int64_t>(), 0, INT64_MAX - 1) + 1;
 }
 
+void check_lengths(const Tensor& lengths, int64_t steps) {
+  for (const int64_t length : lengths.to_vector<int64_t>()) {
+    if (length < 0 || length > steps) throw_bad_length(length, steps);
+  }
+}
+
 /// The dimensions of a packed tensor, outermost first.
 Dims memory_order(const Tensor& tensor) {
   Dims order;
@@ -79,11 +85,8 @@ Tensor reverse_sequence(const Tensor& self, const Tensor& lengths, int64_t batch
                      lengths.device());
   }
   // Empty sequences may have more steps than there is room for positions.
-  if (self.numel() == 0 && lengths.device().is_cpu()) {
-    const int64_t steps = self.size(time_dim);
-    for (const int64_t length : lengths.to_vector<int64_t>()) {
-      if (length < 0 || length > steps) throw_bad_length(length, steps);
-    }
+  if (self.numel() == 0) {
+    if (!lengths.device().is_meta()) check_lengths(lengths, self.size(time_dim));
     return any_backend::empty_like(self, {}, {}, {});
   }
 

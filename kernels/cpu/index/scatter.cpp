@@ -62,11 +62,10 @@ ScatterLines::ScatterLines(const Scatter& scatter)
   const auto along = [&](const Tensor& tensor) {
     return tensor.size(dim) == 1 ? 1 : tensor.stride(dim);
   };
-  first_ = {
-      {scatter.out.mutable_data(), dtype, along(scatter.out), across[kOut]},
-      {scatter.self.data(), dtype, along(scatter.self), across[kSelf]},
-      {scatter.index.data(), scatter.index.dtype(), along(scatter.index), across[kIndex]},
-      {scatter.src.data(), dtype, along(scatter.src), across[kSrc]}};
+  first_ = {{scatter.out.mutable_data(), dtype, along(scatter.out), across[kOut]},
+            {scatter.self.data(), dtype, along(scatter.self), across[kSelf]},
+            {scatter.index.data(), scatter.index.dtype(), along(scatter.index), across[kIndex]},
+            {scatter.src.data(), dtype, along(scatter.src), across[kSrc]}};
 }
 
 ScatterLines::Operands ScatterLines::at(const Tile& tile) const {
@@ -90,8 +89,10 @@ void scatter_value(const Tensor& out, const Tensor& self, int64_t dim, const Ten
 }
 
 void one_hot(const Tensor& out, const Tensor& self) {
+  const Scatter scatter = Scatter::of_one_hot(out, self, number_like(out, 1));
+  check_indices(scatter.lookup());
   cpu::fill(out, 0);
-  run(Scatter::of_one_hot(out, self, number_like(out, 1)), /*is_private=*/true);
+  run(scatter, /*is_private=*/true);
 }
 
 }  // namespace opsmith::cpu

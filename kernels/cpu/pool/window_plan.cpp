@@ -23,7 +23,8 @@ constexpr int64_t kTapsPerThread = 8 * kParallelGrain;
 /// Whether the padding and the gaps between windows are small enough to be worth walking over.
 bool is_compact(const WindowAxis& axis) {
   const int64_t extent = axis.index(axis.output - 1, axis.kernel - 1) - axis.index(0, 0);
-  return axis.stride <= 8 && extent <= 2 * axis.input + 64;
+  // The few windows of a transposed convolution's phase may all lie far from the input.
+  return axis.stride <= 8 && std::max(extent, std::abs(axis.padding)) <= 2 * axis.input + 64;
 }
 
 template <class T>

@@ -1,4 +1,7 @@
 // Runs a harness without libFuzzer: on the files of a folder, and then on seeded inputs.
+#include <dlfcn.h>
+#include <opsmith/core/parallel.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -26,6 +29,18 @@ void report_fatal_signals() {
   }
 }
 
+/// Some ops size their result by an element, which may be huge. AddressSanitizer has its own cap.
+void cap_memory() {
+  if (dlsym(RTLD_DEFAULT, "__asan_init") != nullptr) return;
+  constexpr rlim_t kMostBytes = rlim_t{768} << 20;
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  limit.rlim_cur = std::min(limit.rlim_cur, pages * getpagesize() + kMostBytes);
+  setrlimit(RLIMIT_AS, &limit);
+}
+
 void run(const std::string& name, const void* bytes, size_t size) {
   opsmith::fuzz::name_input(name);
   alarm(kSecondsForEach);
@@ -40,7 +55,9 @@ int main(int count, char** words) {
     std::fprintf(stderr, "usage: %s FOLDER FIRST_SEED COUNT [LEAST_SHARE_REACHED]\n", words[0]);
     return 2;
   }
+  opsmith::set_num_threads(1);  // each further thread would take addresses for its stack and heap
   report_fatal_signals();
+  cap_memory();
   for (const auto& entry : std::filesystem::directory_iterator(words[1])) {
     std::ifstream file(entry.path(), std::ios::binary);
     const std::vector<char> bytes{std::istreambuf_iterator<char>(file), {}};

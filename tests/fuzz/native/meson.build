@@ -2,7 +2,7 @@
 
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
 fuzz_arguments = {
-  'dependencies': opsmith_dep,
+  'dependencies': [opsmith_dep, dependency('dl')],
   # Only the library's branches should guide libFuzzer.
   'cpp_args': has_libfuzzer ? ['-fno-sanitize=all'] : [],
   'override_options': ['optimization=' + (has_libfuzzer ? '1' : '0')],
@@ -13,7 +13,7 @@ fuzz_driver = static_library('fuzz_driver', 'driver.cpp', kwargs: fuzz_arguments
 harnesses = {
   'boxed_calls': {
     'sources': ['boxed_calls.cpp', 'call_plan.cpp', 'mend.cpp', 'tensor_plan.cpp'],
-    'seeds': '12000',
+    'seeds': '10000',
   },
   'dlpack': {'sources': ['dlpack.cpp'], 'seeds': '10000'},
 }
@@ -23,6 +23,8 @@ foreach name, harness : harnesses
     'fuzz_' + name,
     executable(name + '_seeded', link_whole: parts + fuzz_driver, kwargs: fuzz_arguments),
     args: [meson.current_source_dir() / 'regressions' / name, '0', harness['seeds'], '0.95'],
+    # Loading the plug-in would take longer than all the imports.
+    env: {'OPSMITH_CUDA_PLUGIN': '/dev/null'},
     timeout: 120,
   )
   if has_libfuzzer

@@ -54,6 +54,11 @@ void trace(const char* outcome) {
   if (is_verbose) std::fprintf(stderr, "  -> %s\n", outcome);
 }
 
+void remark(const std::string& text) {
+  std::fprintf(stderr, "remark: %s\n", text.c_str());
+  print_case();
+}
+
 void abort_with(const std::string& finding) {
   std::fprintf(stderr, "finding: %s\n", finding.c_str());
   print_case();
@@ -72,8 +77,14 @@ double share_reached() {
 
 }  // namespace opsmith::fuzz
 
+// NOLINTBEGIN(bugprone-reserved-identifier)
+// A call that asks for more memory gets a MemoryError.
+extern "C" const char* __asan_default_options() {
+  return "allocator_may_return_null=1:max_allocation_size_mb=256";
+}
+extern "C" const char* __ubsan_default_options() { return "halt_on_error=1:print_stacktrace=1"; }
+
 // The sanitizers call these before a report.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" void __asan_on_error() { opsmith::fuzz::print_case(); }
 extern "C" void __ubsan_on_report() { opsmith::fuzz::print_case(); }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(bugprone-reserved-identifier)

@@ -25,6 +25,9 @@ void name_input(std::string name);
 /// Prints how the case in hand ended, if OPSMITH_FUZZ_VERBOSE is set.
 void trace(const char* outcome);
 
+/// Prints something that may be a fault, with the case in hand.
+void remark(const std::string& text);
+
 [[noreturn]] void abort_with(const std::string& finding);
 
 template <class... Parts>

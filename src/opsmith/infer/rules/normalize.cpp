@@ -147,7 +147,9 @@ TensorSpecs<3> channel_norm_backward(const Tensor& grad, const Tensor& input, in
                                      OptionalTensor weight) {
   check_gradient(grad, "input", input);
   const TensorSpec of_input = group_norm(input, groups == 0 ? 1 : groups, weight, std::nullopt);
-  const TensorSpec parts{{groups == 0 ? 1 : input.size(0), input.size(1)},
+  // An empty input adds nothing, and may have any number of images or channels.
+  const int64_t rows = groups == 0 ? 1 : input.size(0);
+  const TensorSpec parts{{input.numel() == 0 ? 0 : rows, input.size(1)},
                          promote_types(input.dtype(), DType::Float32)};
   return {of_input, parts, parts};
 }
