@@ -2806,8 +2806,8 @@ ops:
     # The slices that need it most are those whose powers would overflow float32.
     let:
       # An empty tensor may have any number of slices, and needs a norm for none.
-      slices: view(self, self.shape if self.numel > 0 else [0] * self.ndim)
-      sizes: "[slices.size(dim)] + [1] * (self.ndim - 1 - dim % self.ndim)"
+      sizes: "[self.size(dim) * min(self.numel, 1)] + [1] * (self.ndim - 1 - dim % self.ndim)"
+      slices: view(self, self.shape if self.numel > 0 else [1] * (dim % self.ndim) + sizes)
       norms: norm(flatten(transpose(slices, 0, dim), 1), p, [1], dtype=float64)
       factors: where(norms > maxnorm, maxnorm / (norms + 1e-7), 1.0)
       scaled: contiguous(to(slices * view(to(factors, self.compute_dtype), sizes), self.dtype))

@@ -56,8 +56,10 @@ def test_instance_norm_changes_no_statistic_when_it_refuses():
         instance_norm(randn(2, 3, 1), mean, variance)
     with pytest.raises(ValueError, match="running_var must have a place for each element"):
         instance_norm(randn(2, 3, 4), mean, variance[:1].expand(3))
-    with pytest.raises(ValueError, match=r"expected use_input_stats or .*running_var is not None"):
+    with pytest.raises(ValueError, match="expected use_input_stats or running_var is not None"):
         instance_norm(randn(2, 3, 4), mean, use_input_stats=False)
+    with pytest.raises(ValueError, match="expected use_input_stats or running_mean is not None"):
+        instance_norm(randn(2, 3, 4), None, variance, use_input_stats=False)
     assert mean.tolist() == variance.tolist() == [1] * 3
 
 

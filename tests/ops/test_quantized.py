@@ -276,9 +276,19 @@ def test_a_bad_scale_is_refused(op, name, bad, device):
         ValueError, match=f"scale must be positive and finite, but holds {bad:g}"
     ) as e:
         getattr(opsmith, op)(**arguments, out=out)
-    assert op == "quantized_avg_pool2d" or str(e.value).startswith(f"{op}: {name} must")
+    assert str(e.value).startswith(f"{op}: ")
+    assert f": {name} must" in str(e.value)
     # A GPU finds it only as it runs.
     assert device != "cpu" or (out == 7).all()
+
+
+@pytest.mark.parametrize("name", ["scale", "zero_point", "output_scale", "output_zero_point"])
+def test_pooling_names_the_scale_or_zero_point_that_does_not_fit(name):
+    arguments = valid_call("quantized_avg_pool2d")
+    with pytest.raises(ValueError, match=rf": {name} must have one element or sizes \[3\]"):
+        opsmith.quantized_avg_pool2d(**arguments | {name: arguments[name][:2]})
+    with pytest.raises(TypeError, match=f": {name} must be .*, but is float64"):
+        opsmith.quantized_avg_pool2d(**arguments | {name: arguments[name].double()})
 
 
 @pytest.mark.parametrize("op", ["quantize", "dequantize", *PRODUCTS])

@@ -4,10 +4,13 @@ import itertools
 import math
 import random
 import re
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+import yaml
 
 import opsmith
 
@@ -329,3 +332,13 @@ ONES = ([1, 1], [0, 0], [1, 1])
 def test_bad_arguments_are_named(op, arguments, message):
     with pytest.raises(ValueError, match=f"^{op}.*{re.escape(message)}"):
         getattr(opsmith, op)(*arguments)
+
+
+def test_the_shape_key_of_pad_holds_for_every_number_of_dimensions():
+    entries = yaml.safe_load(Path(opsmith.__file__).with_name("ops.yaml").read_text())["ops"]
+    shape = next(entry["shape"] for entry in entries if entry["func"].startswith("pad("))
+    for rank, pairs in itertools.combinations_with_replacement(range(16, -1, -1), 2):
+        sizes, pad = [dim % 3 + 1 for dim in range(rank)], [i * i % 7 for i in range(2 * pairs)]
+        x = SimpleNamespace(shape=sizes, ndim=rank, size=sizes.__getitem__)
+        padded = opsmith.pad(opsmith.empty(sizes, device="meta"), pad)
+        assert eval(shape, {"self": x, "pad": pad}) == list(padded.shape)

@@ -42,14 +42,18 @@ LoopNest::LoopNest(IntList sizes, uint32_t dims) : source_rank_(sizes.size()) {
 }
 
 void LoopNest::add_operand(IntList sizes, IntList strides) {
-  // The strides of an empty operand lead nowhere, and may be large enough to overflow an offset.
-  const bool is_empty = std::ranges::find(sizes, 0) != sizes.end();
   for (size_t i = 0; i < rank_; ++i) {
     const size_t from_end = source_rank_ - source_dims_[i];
     const bool varies = from_end <= sizes.size() && sizes[sizes.size() - from_end] != 1;
-    axes_[i].strides[operands_] = varies && !is_empty ? strides[sizes.size() - from_end] : 0;
+    axes_[i].strides[operands_] = varies ? strides[sizes.size() - from_end] : 0;
   }
   ++operands_;
+}
+
+void LoopNest::add_operand(const Tensor& tensor) {
+  // The strides of an empty tensor lead nowhere, and may be large enough to overflow an offset.
+  if (tensor.numel() == 0) return add_operand({}, {});
+  add_operand(tensor.sizes(), tensor.strides());
 }
 
 void LoopNest::simplify() {

@@ -44,7 +44,7 @@ class LoopNest {
 
   /// Adds an operand that broadcasts to the nest's sizes.
   void add_operand(IntList sizes, IntList strides);
-  void add_operand(const Tensor& tensor) { add_operand(tensor.sizes(), tensor.strides()); }
+  void add_operand(const Tensor& tensor);
 
   /// Sorts the loops into memory order, as the earliest operand that tells two apart has it, and
   /// merges those that continue one another. Call it once, after the last operand.

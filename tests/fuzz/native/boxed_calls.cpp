@@ -60,6 +60,21 @@ bool is_affordable(const CallPlan& plan, const Outcome& on_meta) {
          std::ranges::all_of(plan.arguments, all_small, &ArgumentPlan::tensors);
 }
 
+/// An op that cuts a tensor into a list of views does its work on meta too. The library makes up to
+/// 2^24, which is gigabytes under a sanitizer, so this cap stands in for that of an allocator.
+void cap_views(const CallPlan& plan) {
+  if (plan.op->results.empty() || !plan.op->results[0].is_list) return;
+  for (const ArgumentPlan& divisor : plan.arguments) {
+    if (divisor.value.kind() != Value::Kind::Int || divisor.value.as<int64_t>() < 1) continue;
+    for (const TensorPlan& tensor : plan.arguments[0].tensors) {
+      for (const int64_t size : tensor.sizes) {
+        const int64_t count = size / divisor.value.as<int64_t>();
+        if (count > kMostElements && count <= 1 << 24) throw MemoryError("too many views");
+      }
+    }
+  }
+}
+
 /// One run of a plan on one device.
 class Trial {
  public:
@@ -104,6 +119,7 @@ class Trial {
   }
 
   std::vector<Value> call_op() {
+    cap_views(plan_);
     const Op& op = *plan_.op;
     std::vector<Value> arguments;
     for (const ArgumentPlan& argument : plan_.arguments) {

@@ -50,7 +50,7 @@ class Array {
   const DLTensor& fields() const { return fields_; }
   IntList sizes() const { return sizes_; }
   int64_t width() const { return fields_.dtype.bits / 8; }
-  bool is_on_cuda() const { return fields_.device.device_type == kDLCUDA; }
+  bool is_on_cuda() const { return device_type_ == kDLCUDA; }
   bool is_valid() const { return is_valid_; }
   /// A valid array lacks memory only where it is larger than this machine can map.
   bool has_memory() const { return has_memory_; }
@@ -82,10 +82,10 @@ class Array {
   std::string describe() const {
     const DLDataType type = fields_.dtype;
     return detail::concat(
-        "type ", type.code, "/", type.bits, "/", type.lanes, ", device ",
-        static_cast<int>(fields_.device.device_type), ":", fields_.device.device_id, ", ndim ",
-        fields_.ndim, ", shape ", fields_.shape != nullptr ? to_string(sizes()) : "null",
-        ", strides ", fields_.strides != nullptr ? to_string(IntList(strides_)) : "null", ", data ",
+        "type ", type.code, "/", type.bits, "/", type.lanes, ", device ", device_type_, ":",
+        fields_.device.device_id, ", ndim ", fields_.ndim, ", shape ",
+        fields_.shape != nullptr ? to_string(sizes()) : "null", ", strides ",
+        fields_.strides != nullptr ? to_string(IntList(strides_)) : "null", ", data ",
         reinterpret_cast<uintptr_t>(fields_.data), " + ", fields_.byte_offset);
   }
 
@@ -99,11 +99,12 @@ class Array {
     if (is_wild()) fields_.dtype.code = choices_.among<uint8_t>({0, 1, 2, 3, 4, 5, 6, 7, 255});
     if (is_wild()) fields_.dtype.bits = choices_.among<uint8_t>({0, 1, 4, 8, 24, 64, 128, 255});
     if (is_wild()) fields_.dtype.lanes = choices_.among<uint16_t>({0, 2, 257, 65535});
-    int32_t type = choices_.among({kDLCPU, kDLCUDAHost});
-    if (is_wild()) type = choices_.among<int32_t>({0, kDLCUDA, 4, 10, 13, 99, -1, INT32_MAX});
-    std::memcpy(&fields_.device.device_type, &type, sizeof type);
+    device_type_ = choices_.among({kDLCPU, kDLCUDAHost});
+    if (is_wild())
+      device_type_ = choices_.among<int32_t>({0, kDLCUDA, 4, 10, 13, 99, -1, INT32_MAX});
+    std::memcpy(&fields_.device.device_type, &device_type_, sizeof device_type_);
     if (is_wild()) fields_.device.device_id = choices_.among({1, 255, 256, -1, INT32_MIN});
-    is_valid_ = dtype() && (type == kDLCPU || type == kDLCUDAHost);
+    is_valid_ = dtype() && (device_type_ == kDLCPU || device_type_ == kDLCUDAHost);
   }
 
   void draw_geometry() {
@@ -179,6 +180,7 @@ class Array {
   Choices& choices_;
   size_t wildness_;
   DLTensor fields_{};
+  int32_t device_type_ = 0;  // which the enum may be unable to hold
   std::vector<int64_t> sizes_;
   std::vector<int64_t> strides_;
   std::vector<char> heap_;

@@ -4,7 +4,7 @@ has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
 fuzz_arguments = {
   'dependencies': [opsmith_dep, dependency('dl')],
   # Only the library's branches should guide libFuzzer.
-  'cpp_args': has_libfuzzer ? ['-fno-sanitize=all'] : [],
+  'cpp_args': has_libfuzzer ? ['-fno-sanitize=fuzzer-no-link'] : [],
   'override_options': ['optimization=' + (has_libfuzzer ? '1' : '0')],
 }
 fuzz_report = static_library('fuzz_report', 'report.cpp', kwargs: fuzz_arguments)

@@ -8,6 +8,7 @@ test(
     'checks_test.cpp',
     'copy_test.cpp',
     'create_test.cpp',
+    'extremes_test.cpp',
     'large_results_test.cpp',
     'layer_norm_test.cpp',
     'lines_test.cpp',
