@@ -44,7 +44,11 @@ struct Demand {
     text = after_name.substr(0, after_name.find(", but"));
     numbers = numbers_in(text);
     if (const size_t open = text.find('['); open != kNowhere) {
-      list = numbers_in(text.substr(open, text.find(']', open) - open));
+      list.emplace();
+      for (const std::string_view word : words_in(text.substr(open, text.find(']', open) - open))) {
+        const std::vector<int64_t> number = numbers_in(word);
+        list->push_back(number.empty() ? 3 : number[0]);  // a letter stands for any size
+      }
     }
     for (const std::string_view word : words_in(text)) {
       for (int index = 0; index < kNumDTypes; ++index) {
