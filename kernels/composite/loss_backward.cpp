@@ -3,14 +3,11 @@
 #include <opsmith/infer/checks.h>
 #include <opsmith/infer/loss_reduction.h>
 #include <opsmith/kernels.h>
+#include <opsmith/kernels/composite/widened.h>
 #include <opsmith/ops.h>
 
 namespace opsmith::any_backend {
 namespace {
-
-Tensor widened(const Tensor& tensor) {
-  return tensor.to(promote_types(tensor.dtype(), DType::Float32));
-}
 
 Tensor weights_of(const Tensor& weight, const Tensor& labels) {
   return opsmith::view(opsmith::index_select(widened(weight), 0, opsmith::flatten(labels)),
@@ -67,6 +64,7 @@ Tensor softmax_nll_backward(const Tensor& grad, const Tensor& log_probs, const T
                             OptionalTensor weight, int64_t reduction, int64_t ignore_index) {
   const auto [class_dim, labels, slopes] =
       label_slopes(grad, log_probs.sizes(), target, weight, reduction, ignore_index);
+  if (log_probs.numel() == 0) return opsmith::zeros_like(log_probs);
   // A formula that compares int64s is computed in float64, which most class numbers do not need.
   Dims along = Dims::filled(log_probs.dim() - class_dim, 1);
   along[0] = log_probs.size(class_dim);
@@ -80,6 +78,7 @@ Tensor multi_margin_loss_backward(const Tensor& grad, const Tensor& self, const 
                                   int64_t reduction) {
   infer::check_sizes("grad", grad,
                      infer::multi_margin_loss(self, target, p, weight, reduction).sizes);
+  if (self.numel() == 0) return opsmith::zeros_like(self);
   // The forward finds its hinges in float64, and the two must agree on which are active.
   const Tensor rows = as_rows(self).to(DType::Float64);
   const Tensor labels = opsmith::reshape(target, {rows.size(0), 1});
@@ -96,6 +95,7 @@ Tensor multi_margin_loss_backward(const Tensor& grad, const Tensor& self, const 
 Tensor multilabel_margin_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target,
                                        int64_t reduction) {
   infer::check_sizes("grad", grad, infer::multilabel_margin_loss(self, target, reduction).sizes);
+  if (self.numel() == 0) return opsmith::zeros_like(self);
   const Tensor rows = as_rows(self).to(DType::Float64);
   const Tensor labels = opsmith::reshape(target, rows.sizes());
   const Tensor is_listed = opsmith::cumsum(labels < 0, 1) == 0;

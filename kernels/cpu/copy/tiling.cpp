@@ -50,6 +50,12 @@ void LoopNest::add_operand(IntList sizes, IntList strides) {
   ++operands_;
 }
 
+void LoopNest::add_operand(const Tensor& tensor) {
+  // The strides of an empty tensor lead nowhere, and may be large enough to overflow an offset.
+  if (tensor.numel() == 0) return add_operand({}, {});
+  add_operand(tensor.sizes(), tensor.strides());
+}
+
 void LoopNest::simplify() {
   for (size_t i = 1; i < rank_; ++i) {
     size_t place = i;

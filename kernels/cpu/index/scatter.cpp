@@ -58,11 +58,14 @@ ScatterLines::ScatterLines(const Scatter& scatter)
   const int64_t* const across = nest_[0].strides;
   const int64_t dim = scatter.dim;
   const DType dtype = scatter.out.dtype();
-  first_ = {
-      {scatter.out.mutable_data(), dtype, scatter.out.stride(dim), across[kOut]},
-      {scatter.self.data(), dtype, scatter.self.stride(dim), across[kSelf]},
-      {scatter.index.data(), scatter.index.dtype(), scatter.index.stride(dim), across[kIndex]},
-      {scatter.src.data(), dtype, scatter.src.stride(dim), across[kSrc]}};
+  // The stride of a dimension of size 1 may be anything, and rows are fetched ahead.
+  const auto along = [&](const Tensor& tensor) {
+    return tensor.size(dim) == 1 ? 1 : tensor.stride(dim);
+  };
+  first_ = {{scatter.out.mutable_data(), dtype, along(scatter.out), across[kOut]},
+            {scatter.self.data(), dtype, along(scatter.self), across[kSelf]},
+            {scatter.index.data(), scatter.index.dtype(), along(scatter.index), across[kIndex]},
+            {scatter.src.data(), dtype, along(scatter.src), across[kSrc]}};
 }
 
 ScatterLines::Operands ScatterLines::at(const Tile& tile) const {
@@ -86,8 +89,10 @@ void scatter_value(const Tensor& out, const Tensor& self, int64_t dim, const Ten
 }
 
 void one_hot(const Tensor& out, const Tensor& self) {
+  const Scatter scatter = Scatter::of_one_hot(out, self, number_like(out, 1));
+  check_indices(scatter.lookup());
   cpu::fill(out, 0);
-  run(Scatter::of_one_hot(out, self, number_like(out, 1)), /*is_private=*/true);
+  run(scatter, /*is_private=*/true);
 }
 
 }  // namespace opsmith::cpu
