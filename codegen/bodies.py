@@ -3,43 +3,43 @@
 import ast
 
 from . import names
+from .budget import Budget
 from .catalogue import Catalogue
 from .conversion import convert
-from .diagnostics import AlreadyReportedError, Diagnostics, quoted
+from .diagnostics import AlreadyReportedError, Diagnostics, MistakeError, quoted
 from .entry import Entry
 from .expressions import FUNCTIONS, ExpressionCompiler, check_can_hold, unknown_op
 from .formula import compile_formula
 from .lowering import Lowering, unknown_function
-from .model import Check, Composite, Formula, Function, Kernels
+from .model import Body, Check, Composite, Function, Kernels
 from .primitives import INTRINSICS
 from .scope import Scope, Term, variable
 from .signature import INT_LIST, NONE, Base, Expression
 from .syntax import Code
 
-Body = Formula | Composite | Kernels
+_FUNCTIONS = frozenset([*FUNCTIONS, *INTRINSICS])
 
 
 def compile_body(
-    entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics
+    entry: Entry, catalogue: Catalogue, budget: Budget, diagnostics: Diagnostics
 ) -> tuple[tuple[Check, ...], Body]:
     _check_names(entry, catalogue, diagnostics)
-    expressions = ExpressionCompiler(catalogue, calls_ops=False)
+    expressions = ExpressionCompiler(catalogue, budget, calls_ops=False)
     scope = Scope.of_arguments(entry)
     if entry.is_formula:
         scope = scope.with_lets_inlined()
-    probe = Lowering(entry, catalogue, expressions, {})
     checks, on_elements = [], []
     for term in map(scope.term, entry.requires):
         with diagnostics.attempt():
-            if entry.is_formula and probe.reads_elements(term):
+            if entry.is_formula and Lowering(entry, expressions, {}).reads_elements(term):
                 on_elements.append(term)
             else:
                 checks.append(expressions.check(term))
 
     if entry.is_formula:
-        return tuple(checks), compile_formula(scope, on_elements, catalogue, expressions)
+        return tuple(checks), compile_formula(scope, on_elements, expressions)
     if entry.body_kind == "composite":
-        return tuple(checks), compile_composite(entry, entry.code, catalogue)
+        return tuple(checks), compile_composite(entry, entry.code, catalogue, budget)
     return tuple(checks), _kernels(scope, expressions)
 
 
@@ -52,21 +52,26 @@ def _check_names(entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics) -
             term = scope.term(code)
             if is_function and isinstance(term.node, ast.Name):
                 return
-            for name in term.names():
-                with diagnostics.attempt():
+            values, calls = term.mentions()
+            for name in values:
+                try:
                     name.resolve()
-            for call, function in term.calls():
-                is_known = function in catalogue or function in (*FUNCTIONS, *INTRINSICS)
+                except MistakeError as mistake:
+                    diagnostics.add(mistake.location, mistake.message, mistake.hint)
+            for call, function in calls:
+                is_known = function in _FUNCTIONS or function in catalogue
                 if not is_known and not (is_function and call == term):
                     unknown = unknown_function if entry.is_formula else unknown_op
                     with diagnostics.attempt():
                         raise unknown(call, function, catalogue)
 
     scope = arguments = Scope.of_arguments(entry)
+    taken = set(map(names.variable, scope.names))
     for name, code in entry.lets.items():
         check(code, scope)
-        if names.variable(name) in map(names.variable, scope.names):
+        if names.variable(name) in taken:
             diagnostics.add(code.text.location, f"the name {quoted(name)} is taken", "rename it")
+        taken.add(names.variable(name))
         scope = scope.with_name(name, Expression("variable", NONE, value=name))
     for code in entry.requires:
         check(code, scope if entry.is_formula else arguments)
@@ -78,9 +83,11 @@ def _check_names(entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics) -
         raise AlreadyReportedError
 
 
-def compile_composite(entry: Entry, result_code: Code, catalogue: Catalogue) -> Composite:
+def compile_composite(
+    entry: Entry, result_code: Code, catalogue: Catalogue, budget: Budget
+) -> Composite:
     scope = Scope.of_arguments(entry)
-    expressions = ExpressionCompiler(catalogue, calls_ops=True)
+    expressions = ExpressionCompiler(catalogue, budget, calls_ops=True)
     lets = []
     for name, code in entry.lets.items():
         value = expressions.compile(scope.term(code))
@@ -96,7 +103,7 @@ def compile_composite(entry: Entry, result_code: Code, catalogue: Catalogue) -> 
         if not converted:
             message = f"the op returns {wanted}, but its body gives {result.type}"
             raise body.mistake(message, "change one of them")
-        result = converted
+        result = budget.admit(body, converted)
         expressions.aliases.check_results(body, result)
     return Composite(tuple(lets), result, tuple(expressions.callees))
 

@@ -6,9 +6,23 @@ from collections.abc import Iterator
 from .catalogue import Catalogue
 from .diagnostics import MistakeError, quoted, suggest
 from .entry import WINDOW_FLAGS, Entry
+from .overloads import find_dtype_overload
 from .signature import BOOL, DTYPE, INT, TENSOR, Base, Type
 
 MAX_LETS = 256
+
+# What the runtime reads as each, with the hint for other text. A back end that a program registers
+# may be missing when a call needs its default, so a default cannot name one.
+_DEFAULT_TEXTS = {
+    Base.DEVICE: (
+        re.compile(r"(cpu|meta)(:0)?|cuda(:(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9]))?"),
+        'use "cpu", "meta", "cuda" or "cuda:1"; for other back ends, \'Device? device=None\'',
+    ),
+    Base.DIMNAME: (
+        re.compile(r"(?![0-9])[\w\x80-\U0010ffff]+"),
+        "a dimension's name is an identifier",
+    ),
+}
 
 _MISNAMED_OPTIONS = {
     **dict.fromkeys(("axis", "axes", "dims"), "a reduction runs over the argument named 'dim'"),
@@ -38,32 +52,13 @@ def find_inconsistencies(entry: Entry, catalogue: Catalogue) -> Iterator[Mistake
     yield from _keys(entry)
     if "autocast" in entry.locations:
         yield from _policy(entry, catalogue)
+    yield from _defaults(entry)
     if entry.grads:
         yield from _grad_names(entry)
     if entry.is_formula:
         yield from _formula_signature(entry)
     if entry.body_kind == "kernels":
         yield from _kernel_results(entry)
-
-
-def find_dtype_overload(entry: Entry, catalogue: Catalogue) -> Entry | None:
-    """The overload that takes the same arguments, perhaps as optional ones, and then a dtype."""
-    signature = entry.signature
-    for callee in catalogue.overloads(signature.name, entry):
-        other = callee.entry
-        theirs = other.signature.arguments
-        if (
-            other.namespace == entry.namespace
-            and other.signature.result_type == signature.result_type
-            and len(theirs) == len(signature.arguments) + 1
-            and theirs[-1] == other.dtype_argument
-            and all(
-                ours.type in (their.type, their.type.present)
-                for ours, their in zip(signature.arguments, theirs, strict=False)
-            )
-        ):
-            return other
-    return None
 
 
 def _keys(entry: Entry) -> Iterator[MistakeError]:
@@ -88,6 +83,17 @@ def _keys(entry: Entry) -> Iterator[MistakeError]:
     if entry.in_place and not entry.can_be_in_place:
         message = "an in-place form needs a first argument and one result, both of type Tensor"
         yield MistakeError(at["in_place"], message, "remove the key")
+
+
+def _defaults(entry: Entry) -> Iterator[MistakeError]:
+    for argument in entry.signature.arguments:
+        if (value := argument.default) and argument.type.base in _DEFAULT_TEXTS:
+            pattern, hint = _DEFAULT_TEXTS[argument.type.base]
+            while value.operands:
+                value = value.operands[0]
+            if isinstance(value.value, str) and not pattern.fullmatch(value.value):
+                message = f"the default {quoted(value.value)} is not a {argument.type.base}"
+                yield MistakeError(entry.locate(argument), message, hint)
 
 
 def _grad_names(entry: Entry) -> Iterator[MistakeError]:
@@ -179,9 +185,10 @@ def _formula_signature(entry: Entry) -> Iterator[MistakeError]:
 
 def _ignored_arguments(entry: Entry, hints: dict[str, str]) -> Iterator[MistakeError]:
     written = " ".join(code.line for code in (entry.code, *entry.lets.values()))
-    for name, hint in hints.items():
-        if (argument := entry.signature.find(name)) and not re.search(rf"\b{name}\b", written):
-            yield MistakeError(entry.locate(argument), f"'{name}' would be ignored", hint)
+    for argument in entry.signature.arguments:
+        name = argument.name
+        if name in hints and not re.search(rf"\b{name}\b", written):
+            yield MistakeError(entry.locate(argument), f"'{name}' would be ignored", hints[name])
 
 
 def _window_arguments(entry: Entry) -> Iterator[MistakeError]:

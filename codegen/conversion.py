@@ -1,7 +1,5 @@
 """Which values may stand for which types."""
 
-from dataclasses import replace
-
 from .signature import (
     BOOL,
     DEVICE,
@@ -30,7 +28,7 @@ _IMPLICIT = {
 def convert(value: Expression, wanted: Type) -> Expression | None:
     """`value` as an argument of type `wanted`, or None if it does not fit."""
     given = value.type
-    if replace(given, size=0) == replace(wanted, size=0):
+    if given == wanted or (given.is_list and without_size(given) == without_size(wanted)):
         return value
     if given == NONE:
         return literal(None, wanted) if wanted.optional else None
@@ -57,12 +55,22 @@ def common_type(left: Type, right: Type) -> Type | None:
     """The type that can hold either, if there is one."""
     if NONE in (left, right):
         other = right if left == NONE else left
-        return None if other == NONE else replace(other, optional=True)
+        return None if other == NONE else _as_optional(other)
     optional = left.optional or right.optional
-    left, right = (replace(each, size=0, optional=False) for each in (left, right))
-    if left == right or (right, left) in _IMPLICIT:
-        return replace(left, optional=optional)
-    return replace(right, optional=optional) if (left, right) in _IMPLICIT else None
+    left, right = without_size(left.present), without_size(right.present)
+    if left != right and (left, right) not in _IMPLICIT and (right, left) not in _IMPLICIT:
+        return None
+    wider = right if (left, right) in _IMPLICIT else left
+    return _as_optional(wider) if optional else wider
+
+
+def without_size(kind: Type) -> Type:
+    """`T[]` for `T[N]`. Only a caller's spelling tells them apart."""
+    return Type(kind.base, kind.is_list, 0, kind.optional, kind.items) if kind.size else kind
+
+
+def _as_optional(kind: Type) -> Type:
+    return Type(kind.base, kind.is_list, kind.size, True, kind.items)
 
 
 def _convert_items(value: Expression, wanted: Type) -> Expression | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from .graph import Graph
 
 
-@dataclass(frozen=True)
+# It never changes, but a frozen one would take three times as long to make.
+@dataclass(slots=True, unsafe_hash=True)
 class Symbol:
     """A node with operators. Signs move outwards, where they cancel or become subtractions."""
 
@@ -15,7 +16,7 @@ class Symbol:
     node: int
 
     def apply(self, operation: str, *others: "Symbol | float") -> "Symbol":
-        operands = (self._lift(other).node for other in others)
+        operands = [self._lift(other).node for other in others]
         return Symbol(self.graph, self.graph.add(operation, self.node, *operands))
 
     def choose(self, if_true: "Symbol | float", if_false: "Symbol | float") -> "Symbol":

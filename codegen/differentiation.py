@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import add
 
-from .catalogue import Catalogue
 from .derivatives import DERIVATIVES, Symbol
 from .entry import DERIVED, Entry
 from .expressions import ExpressionCompiler
@@ -33,9 +32,9 @@ class Differentiation(Lowering):
     """
 
     def __init__(
-        self, entry: Entry, catalogue: Catalogue, outcomes: dict[Expression, bool]
+        self, entry: Entry, expressions: ExpressionCompiler, outcomes: dict[Expression, bool]
     ) -> None:
-        super().__init__(entry, catalogue, ExpressionCompiler(catalogue, calls_ops=False), outcomes)
+        super().__init__(entry, expressions, outcomes)
         self.uses_result = False  # whether the op's own `grad` names `result`
         self._stated: dict[int, tuple[Scope, list[str]]] = {}
         self._plain: list[int] = []
@@ -71,6 +70,8 @@ class Differentiation(Lowering):
             operands = [self._plain[operand] for operand in step.operands]
             if step.operation in ("held", "stated"):
                 self._plain.append(operands[0])
+            elif tuple(operands) == step.operands:
+                self._plain.append(len(self._plain))
             else:
                 self._plain.append(
                     self.graph.add(step.operation, *operands, constant=step.constant)
@@ -85,7 +86,7 @@ class Differentiation(Lowering):
         for node in nodes:
             step = self.graph.steps[node]
             passes = step.operation != "held" and not self.graph.is_mask(node)
-            if step.operation == "tensor" or (passes and varying.intersection(step.operands)):
+            if step.operation == "tensor" or (passes and not varying.isdisjoint(step.operands)):
                 varying.add(node)
 
         first = self._symbol(self.operand(GRAD))
@@ -99,6 +100,7 @@ class Differentiation(Lowering):
             mask, gradient = self._merge(flows[node])
             if self.graph.steps[node].operation == "tensor":
                 found[node] = _masked(mask, gradient).node
+                continue
             for operand, flow in self._pass_back(node, mask, gradient):
                 flows[operand].append(flow)
         return found
@@ -143,6 +145,8 @@ class Differentiation(Lowering):
         return Symbol(self.graph, self.plain(node))
 
     def _merge(self, flows: list[Flow]) -> Flow:
+        if len(flows) == 1:
+            return flows[0]
         by_mask: defaultdict[Symbol | None, list[Symbol]] = defaultdict(list)
         for mask, gradient in flows:
             by_mask[mask].append(gradient)
@@ -186,10 +190,10 @@ class Differentiation(Lowering):
                 g *= self._symbol(self.operand(SHARE)) if is_mean else total.apply("partials")
             yield step.operands[0], (mask, g)
         else:
-            rules = DERIVATIVES.get(step.operation, ())
+            rules, result = DERIVATIVES.get(step.operation, ()), self._symbol(node)
             for operand, rule in zip(step.operands, rules, strict=False):
                 if not self._settings(operand):
-                    yield operand, (mask, rule(g, self._symbol(node), *operands))
+                    yield operand, (mask, rule(g, result, *operands))
 
     def _stated_gradients(self, node: int, g: Symbol) -> Iterator[tuple[int, Symbol]]:
         scope, names = self._stated[node]

@@ -1,13 +1,13 @@
 """Types and compiles what a call computes once: composites, tests, and arguments of kernels."""
 
 import ast
-from dataclasses import replace
 from functools import reduce
 
 from . import operators
 from .aliases import Aliases
+from .budget import Budget
 from .catalogue import Catalogue, MismatchError, bind, keywords_of
-from .conversion import cast, common_type, convert
+from .conversion import cast, common_type, convert, without_size
 from .diagnostics import MistakeError, quoted, suggest
 from .model import Callee, Check
 from .primitives import PRIMITIVES
@@ -29,8 +29,6 @@ from .signature import (
     Type,
     literal,
 )
-
-MAX_WORK = 20_000  # nodes for one entry, with its lets and inlined ops written out
 
 Present = frozenset[Expression]  # the optional values that a test has shown not to be None
 
@@ -62,23 +60,26 @@ _GUARD_HINT = "guard its use, as in 'a if x is None else f(x)'"
 class ExpressionCompiler:
     """One for each entry. With `calls_ops`, operators and functions on tensors call ops."""
 
-    def __init__(self, catalogue: Catalogue, *, calls_ops: bool, is_backward: bool = False) -> None:
-        self._catalogue = catalogue
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        budget: Budget | None = None,
+        *,
+        calls_ops: bool,
+        is_backward: bool = False,
+    ) -> None:
+        self.catalogue = catalogue
+        self.budget = budget or Budget()
         self._calls_ops = calls_ops
         self._is_backward = is_backward
-        self._work = 0
         self.callees: dict[Callee, None] = {}
         self.aliases = Aliases()
 
-    def spend(self, term: Term) -> None:
-        self._work += 1
-        if self._work > MAX_WORK:
-            entry = term.scope.entry
-            message = f"with its lets and ops written out, the entry passes {MAX_WORK} nodes"
-            raise MistakeError(entry.func.locate(0), message, "split it, or use a composite")
-
     def compile(self, term: Term, present: Present = frozenset()) -> Expression:
-        self.spend(term)
+        self.budget.spend(term)
+        return self.budget.admit(term, self._compile(term, present))
+
+    def _compile(self, term: Term, present: Present) -> Expression:
         match term.node:
             case ast.Constant(value=value):
                 return operators.constant(term, value)
@@ -121,7 +122,7 @@ class ExpressionCompiler:
         test = self.expect(term, BOOL, present)
         attributes = {n.value: n for n in ast.walk(term.node) if isinstance(n, ast.Attribute)}
         shown = {}
-        for name in sorted(term.names(), key=lambda each: each.node.col_offset):
+        for name in sorted(term.mentions()[0], key=lambda each: each.node.col_offset):
             value = name.resolve()
             if not isinstance(value, Expression):
                 continue
@@ -165,9 +166,10 @@ class ExpressionCompiler:
         for operand in node.values:
             if result == literal(not is_and):
                 break
-            present |= operators.known_present(result, outcome=is_and)
             test = self.expect(term.at(operand), BOOL, present)
-            result = operators.connective("and" if is_and else "or", result, test)
+            present |= operators.known_present(test, outcome=is_and)
+            joined = operators.connective("and" if is_and else "or", result, test)
+            result = self.budget.admit(term, joined)
         return result
 
     def _comparisons(self, term: Term, node: ast.Compare, present: Present) -> Expression:
@@ -192,9 +194,10 @@ class ExpressionCompiler:
                 raise right.mistake("'in' takes values that are written out", "as in (1, 2)")
             test = literal(False)
             for item in right.node.elts:
-                present |= operators.known_present(test, outcome=False)
                 sides = (self.compile(left, present), self.compile(term.at(item), present))
-                test = operators.connective("or", test, operators.comparison(term, "==", *sides))
+                equal = operators.comparison(term, "==", *sides)
+                present |= operators.known_present(equal, outcome=False)
+                test = self.budget.admit(term, operators.connective("or", test, equal))
         else:
             symbol = operators.symbol_of(term, operator)
             return self._binary(term, symbol, *(self.compile(s, present) for s in (left, right)))
@@ -226,7 +229,9 @@ class ExpressionCompiler:
     def _collection(self, term: Term, node: ast.List | ast.Tuple, present: Present) -> Expression:
         items = tuple(self.compile(term.at(item), present) for item in node.elts)
         if isinstance(node, ast.Tuple):
-            return Expression("tuple", Type(Base.TUPLE, items=tuple(i.type for i in items)), items)
+            kind = Type(Base.TUPLE, items=tuple(item.type for item in items))
+            check_can_hold(term, kind, "a tuple cannot hold")
+            return Expression("tuple", kind, items)
         written = Expression("list", Type(Base.NONE, is_list=True), items)
         for base in (Base.INT, Base.FLOAT, Base.TENSOR, Base.DIMNAME):
             kind = Type(base, is_list=True)
@@ -255,9 +260,10 @@ class ExpressionCompiler:
         if owner.type.base is Base.TUPLE:
             index = self.compile(term.at(node.slice), present)
             items = owner.type.items
-            if not (isinstance(index.value, int) and index.value in range(len(items))):
+            place = index.value if index.is_literal else None
+            if not isinstance(place, int) or place not in range(len(items)):
                 raise term.mistake(f"the index must be a number from 0 to {len(items) - 1}")
-            return Expression("get", items[index.value], (owner,), int(index.value))
+            return Expression("get", items[place], (owner,), int(place))
         if not owner.type.is_list or owner.type.optional:
             hint = "use the ops select and slice" if owner.type == TENSOR else ""
             raise term.mistake(f"{owner.type} cannot be indexed", hint)
@@ -270,7 +276,7 @@ class ExpressionCompiler:
             self.expect(term.at(bound), INT, present) if bound else literal(default)
             for bound, default in ((node.slice.lower, 0), (node.slice.upper, 2**63 - 1))
         ]
-        return Expression("helper", replace(owner.type, size=0), (owner, *bounds), "slice")
+        return Expression("helper", without_size(owner.type), (owner, *bounds), "slice")
 
     def _call(self, term: Term, node: ast.Call, present: Present) -> Expression:
         positional = [self.compile(term.at(each), present) for each in node.args]
@@ -286,13 +292,13 @@ class ExpressionCompiler:
         is_method = isinstance(node.func, ast.Attribute)
         if not named and (value := _builtin(term, name, positional, is_method=is_method)):
             return value
-        if name not in self._catalogue:
-            raise unknown_op(term, name, self._catalogue)
-        overloads = self._catalogue.overloads(name, term.scope.entry)
+        if name not in self.catalogue:
+            raise unknown_op(term, name, self.catalogue)
+        overloads = self.catalogue.overloads(name, term.scope.entry)
         return self._op_call(term, f"'{name}'", overloads, positional, named)
 
     def _operator_call(self, term: Term, symbol: str, operands: list[Expression]) -> Expression:
-        return self._op_call(term, f"'{symbol}'", self._catalogue.operators(symbol), operands, {})
+        return self._op_call(term, f"'{symbol}'", self.catalogue.operators(symbol), operands, {})
 
     def _op_call(
         self,
@@ -328,13 +334,15 @@ def unknown_op(term: Term, name: str, catalogue: Catalogue) -> MistakeError:
     return term.mistake(f"unknown op {quoted(name)}", hint)
 
 
-def check_can_hold(term: Term, kind: Type) -> None:
+def check_can_hold(
+    term: Term, kind: Type, refusal: str = "a let or a conditional cannot give"
+) -> None:
     """Refuses the types whose values only refer to others, and so could outlive them."""
-    if kind == NONE or (kind.optional and (kind.is_list or kind.base is Base.TENSOR)):
+    if kind == NONE or (kind.optional and (kind.is_list or kind.base in (Base.TENSOR, Base.TUPLE))):
         hint = "move the test outwards, as in 'f(x) if test else f(x, y)'"
-        raise term.mistake(f"a let or a conditional cannot give {kind}", hint)
+        raise term.mistake(f"{refusal} {kind}", hint)
     for item in kind.items:
-        check_can_hold(term, item)
+        check_can_hold(term, item, refusal)
 
 
 def _needs(term: Term, node: ast.Call) -> Expression:

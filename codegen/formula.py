@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import cast
 
-from .catalogue import Catalogue
 from .diagnostics import MistakeError, quoted
 from .entry import Entry
 from .expressions import ExpressionCompiler
@@ -12,33 +11,34 @@ from .model import Check, Choice, Fault, Formula, Leaf, Loops, Operand, Program,
 from .operators import unwrap
 from .primitives import PRIMITIVES, REDUCTIONS
 from .scope import Scope, Term, variable
-from .signature import BOOL, DTYPE, FLOAT, FLOATING_DTYPES, SCALAR, TENSOR, Expression, literal
+from .signature import BOOL, DTYPE, FLOAT, FLOATING_DTYPES, Base, Expression, literal
 
 MAX_VARIANTS = 64
-# The limits of kernels/cpu/engine/loop.h, and the fault bits of infer/formula.h.
+# The limits of kernels/cpu/engine/loop.h, and those of infer/formula.h.
 MAX_OPERANDS = 16
 MAX_OUTPUTS = 8
+MAX_LOOPS = 256
 DIVISION_BY_ZERO_BIT = 31
 
 _INT32_RANGE = range(-(2**31), 2**31)
 
 
 def compile_formula(
-    scope: Scope, requirements: list[Term], catalogue: Catalogue, expressions: ExpressionCompiler
+    scope: Scope, requirements: list[Term], expressions: ExpressionCompiler
 ) -> Formula:
     """`requirements` are the entry's `require`s on elements."""
     entry = scope.entry
     body = scope.term(entry.code)
 
     def build(outcomes: dict[Expression, bool]) -> Variant:
-        lowering = Lowering(entry, catalogue, expressions, outcomes)
+        lowering = Lowering(entry, expressions, outcomes)
         root = lowering.lower(body)
         for requirement in requirements:
             lowering.require(requirement)
         return _VariantBuilder(entry, lowering, body, root).build()
 
     tree = explore(build, body)
-    variants = tuple(dict.fromkeys(leaves(tree)))
+    variants = leaves(tree)
     return Formula(tree, variants, tuple(dict.fromkeys(variant.loops for variant in variants)))
 
 
@@ -64,13 +64,13 @@ def explore(build: Callable[[dict[Expression, bool]], Leaf], body: Term) -> Choi
     return decide({})
 
 
-def leaves(tree: Choice[Leaf] | Leaf) -> Iterator[Leaf]:
-    if isinstance(tree, Choice):
-        branches: tuple[Choice[Leaf] | Leaf, ...] = (tree.if_true, tree.if_false)
-        for branch in branches:
-            yield from cast("Iterator[Leaf]", leaves(branch))
-    else:
-        yield tree
+def leaves(tree: Choice[Leaf] | Leaf) -> tuple[Leaf, ...]:
+    """Each different one once."""
+    if not isinstance(tree, Choice):
+        return (tree,)
+    branches: tuple[Choice[Leaf] | Leaf, ...] = (tree.if_true, tree.if_false)
+    found = (cast("tuple[Leaf, ...]", leaves(branch)) for branch in branches)
+    return tuple(dict.fromkeys(leaf for each in found for leaf in each))
 
 
 class _VariantBuilder:
@@ -157,13 +157,15 @@ class _VariantBuilder:
                 message = f"a formula can have {limit} {what}, but this has {count}"
                 raise MistakeError(self._body.code.text.location, message, "split the op")
 
-    def _given(self, wanted: object) -> Iterator[tuple[str, Expression]]:
+    def _given(self, wanted: Base) -> Iterator[tuple[str, Expression]]:
         """The arguments of that type that are known not to be None."""
         for argument in self._entry.signature.arguments:
+            if argument.type.base is not wanted:
+                continue
             value = variable(argument)
-            if argument.type == wanted:
+            if not argument.type.optional:
                 yield argument.name, value
-            elif argument.type.present == wanted and value in self._lowering.present:
+            elif value in self._lowering.present:
                 yield argument.name, unwrap(value)
 
     def _is_only_tested(self, node: int) -> bool:
@@ -175,7 +177,7 @@ class _VariantBuilder:
         used = {node for step in steps if step.operation != "truth" for node in step.operands}
         conditions = bare - used - {self._root}
         tensors = {}
-        for name, value in self._given(TENSOR):
+        for name, value in self._given(Base.TENSOR):
             node = self._lowering.operand(value)
             role = "tested" if self._is_only_tested(node) else "value"
             tensors[node] = Operand(name, "condition" if node in conditions else role, value)
@@ -192,7 +194,7 @@ class _VariantBuilder:
                 role = "tested" if self._is_only_tested(node) else "coefficient"
                 scalars[node] = Operand(name, role, value)
         defaults = {each.name: each.default for each in self._entry.signature.arguments}
-        for name, value in self._given(SCALAR):
+        for name, value in self._given(Base.SCALAR):
             default, node = defaults[name], lowering.operand(value)
             # As in PyTorch, `other` in add(self, other, alpha=1) promotes, and `alpha` does not.
             has_number = default and not (default.is_literal and default.value is None)

@@ -1,14 +1,16 @@
 """Compiles the gradient of a formula: what it saves, and what it runs."""
 
+from .budget import Budget, SchemaBudget
 from .catalogue import Catalogue
 from .conversion import cast
 from .derivatives import DERIVED_FROM_RESULT
 from .differentiation import GRAD, RESULT, Differentiation
 from .entry import Entry
+from .expressions import ExpressionCompiler
 from .formula import MAX_OPERANDS, MAX_OUTPUTS, explore, leaves
 from .model import Derivative, Gradient, GradientRule, Launch, Loops, Operand, Share, Step, Total
 from .primitives import REDUCTIONS
-from .scope import Scope, variable
+from .scope import Scope
 from .signature import FLOAT, TENSOR, Expression, literal
 
 
@@ -16,16 +18,18 @@ class TooLargeError(Exception):
     """A gradient needs more operands than a kernel can take."""
 
 
-def compile_formula_gradient(entry: Entry, catalogue: Catalogue) -> Gradient:
+def compile_formula_gradient(entry: Entry, catalogue: Catalogue, shared: SchemaBudget) -> Gradient:
     scope = Scope.of_arguments(entry).with_lets_inlined()
 
     def compile_variants(*, prefers_result: bool) -> Gradient:
+        expressions = ExpressionCompiler(catalogue, Budget(shared), calls_ops=False)
+
         def build(outcomes: dict[Expression, bool]) -> Derivative:
-            lowering = Differentiation(entry, catalogue, outcomes)
+            lowering = Differentiation(entry, expressions, outcomes)
             return _Builder(scope, lowering, prefers_result=prefers_result).build()
 
         tree = explore(build, scope.term(entry.code))
-        derivatives = tuple(dict.fromkeys(leaves(tree)))
+        derivatives = leaves(tree)
         rules = tuple(
             GradientRule(
                 name,
@@ -54,21 +58,24 @@ class _Builder:
         self._root = lowering.plain(marked)
         self._grad = lowering.operand(GRAD)
         self._computed: list[int] = []  # the elements that reductions need again
-        self._names = {}  # of the arguments, by node
+        self._names: dict[int, str] = {}  # of the tensor arguments, by node
         for node, value in lowering.operands.items():
             given = value.operands[0] if value.kind == "unwrap" else value
-            for argument in self._entry.signature.tensors:
-                if given == variable(argument):
-                    self._names[node] = argument.name
+            if given.kind == "variable" and self._operation(node) == "tensor":
+                self._names[node] = str(given.value)
 
     def build(self) -> Derivative:
-        nodes = self._graph.reach(self._found.values())
-        if any(self._operation(node).startswith("bit_") for node in nodes):
+        operations = set(map(self._operation, self._graph.reach(self._found.values())))
+        if any(operation.startswith("bit_") for operation in operations):
             return Derivative()  # it takes only integers
         outputs = self._with_result({self._names[node]: g for node, g in self._found.items()})
-        outputs, shares, of_totals = self._with_shares(outputs)
-        outputs, totals = self._with_totals(outputs | of_totals)
-        windows = [outputs.pop(key) for key in of_totals]
+        shares: tuple[Share, ...] = ()
+        totals: tuple[Total, ...] = ()
+        windows = []
+        if not operations.isdisjoint(REDUCTIONS):
+            outputs, shares, of_totals = self._with_shares(outputs)
+            outputs, totals = self._with_totals(outputs | of_totals)
+            windows = [outputs.pop(key) for key in of_totals]
         shared = [total.elements for total in totals] + [share.elements for share in shares]
         sources = [node for node, value in self._lowering.operands.items() if value in shared]
         reads = frozenset(
@@ -100,17 +107,17 @@ class _Builder:
 
     def _reads(self, roots: list[int]) -> set[str | int]:
         """Arguments by name, and the result as 0."""
-        nodes = self._graph.reach(roots)
-        results = {0 for node in nodes if self._lowering.operands.get(node) == RESULT}
-        return {*(self._names[node] for node in nodes if node in self._names), *results}
+        nodes, operands = self._graph.reach(roots), self._lowering.operands
+        results = [0 for node in operands.keys() & nodes if operands[node] is RESULT]
+        return {*(self._names[node] for node in self._names.keys() & nodes), *results}
 
     def _with_result(self, outputs: dict[str, int]) -> dict[str, int]:
         """Reads the saved result in place of computing it, if asked to or if that is enough."""
-        if self._entry.reduction_argument:
+        suits = self._prefers_result and self._operation(self._root) in DERIVED_FROM_RESULT
+        if self._entry.reduction_argument or not (suits or self._lowering.uses_result):
             return outputs
         replaced = self._graph.replace(outputs, {self._root: self._lowering.operand(RESULT)})
-        suits = self._prefers_result and self._operation(self._root) in DERIVED_FROM_RESULT
-        if self._lowering.uses_result or (suits and self._reads([*replaced.values()]) == {0}):
+        if self._lowering.uses_result or self._reads([*replaced.values()]) == {0}:
             return replaced
         return outputs
 
@@ -133,10 +140,8 @@ class _Builder:
         for node in graph.reach(outputs.values()):
             if self._operation(node) != "share":
                 continue
-            total, incoming = (
-                graph.steps[graph.steps[node].operands[0]],
-                graph.steps[node].operands[1],
-            )
+            reduction, incoming = graph.steps[node].operands
+            total = graph.steps[reduction]
             gradient = GRAD
             if incoming != self._grad:
                 gradient = Expression("windows", TENSOR, value=len(of_totals))

@@ -1,16 +1,18 @@
 """Decides how an op is differentiated, and compiles its `grad` key."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from .bodies import compile_composite
+from .budget import Budget, SchemaBudget
 from .catalogue import Catalogue
 from .conversion import convert
 from .diagnostics import MistakeError
 from .entry import Entry
 from .expressions import METHODS, ExpressionCompiler
-from .formula import MAX_OPERANDS
+from .formula import MAX_LOOPS, MAX_OPERANDS
 from .formula_gradient import TooLargeError, compile_formula_gradient
-from .model import Assignment, Callee, Composite, Formula, Gradient, GradientRule, Kernels
+from .model import Assignment, Body, Callee, Composite, Formula, Gradient, GradientRule
 from .scope import Scope, variable
 from .signature import FLOATING_DTYPES, Base, Expression, Type
 
@@ -18,33 +20,27 @@ _LAYOUT_ATTRIBUTES = ("shape", "ndim", "numel", "dtype", "is_floating", "compute
 
 
 def compile_gradient(
-    entry: Entry, body: Formula | Composite | Kernels, catalogue: Catalogue
+    entry: Entry, body: Body, catalogue: Catalogue, shared: SchemaBudget
 ) -> Gradient:
     if entry.is_constant:
         return Gradient("Constant")
-    if isinstance(body, Formula) and not gives_floats(entry, body):
+    if isinstance(body, Formula) and not _gives_floats(entry, body):
         if not all(map(entry.is_constant_in, entry.grads_by_name)):
             message = "the formula gives no floats, so it cannot have a gradient"
             hint = "for a test, write 'where(test, 1.0, 0.0)'"
             raise MistakeError(entry.locations["grad"], message, hint)
         return Gradient("Constant")
-    if entry.is_formula:
-        try:
-            return compile_formula_gradient(entry, catalogue)
-        except TooLargeError:
-            if entry.grads:
-                message = f"a gradient can read {MAX_OPERANDS} tensors and as many numbers"
-                raise MistakeError(entry.locations["grad"], message, "split the op") from None
-            return Gradient("Missing")
+    if isinstance(body, Formula):
+        return _formula_gradient(entry, body, catalogue, shared)
     if entry.parts:
-        parts = compile_composite(entry, entry.parts, catalogue)
+        parts = compile_composite(entry, entry.parts, catalogue, Budget(shared))
         return Gradient("ByParts", callees=parts.callees, parts=parts.result)
     if entry.grads:
-        return _stated_gradient(entry, catalogue)
+        return _stated_gradient(entry, catalogue, Budget(shared))
     return Gradient("Missing" if entry.body_kind == "kernels" else "ByParts")
 
 
-def gives_floats(entry: Entry, formula: Formula) -> bool:
+def _gives_floats(entry: Entry, formula: Formula) -> bool:
     """Whether a floating argument can lead to a floating result."""
     return bool({*entry.dtypes} & {*FLOATING_DTYPES}) and any(
         variant.result not in ("bool", "int64")
@@ -72,9 +68,25 @@ def passes_gradient(composite: Composite, is_differentiable: Callable[[Entry], b
     return passes(composite.result)
 
 
-def _stated_gradient(entry: Entry, catalogue: Catalogue) -> Gradient:
+def _formula_gradient(
+    entry: Entry, body: Formula, catalogue: Catalogue, shared: SchemaBudget
+) -> Gradient:
+    with suppress(TooLargeError):
+        gradient = compile_formula_gradient(entry, catalogue, shared)
+        if len(body.loops) + len(gradient.launches) <= MAX_LOOPS:
+            return gradient
+    if entry.grads:
+        message = (
+            f"a gradient can read {MAX_OPERANDS} tensors and as many numbers, "
+            f"and have {MAX_LOOPS} kernels with those of its op"
+        )
+        raise MistakeError(entry.locations["grad"], message, "split the op")
+    return Gradient("Missing")
+
+
+def _stated_gradient(entry: Entry, catalogue: Catalogue, budget: Budget) -> Gradient:
     signature = entry.signature
-    expressions = ExpressionCompiler(catalogue, calls_ops=True, is_backward=True)
+    expressions = ExpressionCompiler(catalogue, budget, calls_ops=True, is_backward=True)
     scope = Scope.of_arguments(entry)
     grad = Expression("boxed", signature.result_type, value="grad")
     result = Expression("boxed", signature.result_type, value="result")

@@ -10,6 +10,8 @@ _MASK_OPERATIONS = frozenset(
     ["truth", "and", "or", "xor", "not", *COMPARISONS.values()]
     + [name for name, primitive in PRIMITIVES.items() if primitive.is_test]
 )
+_FLAGS = _MASK_OPERATIONS | {"tensor", "setting"}
+_KEEP_FLAGS = frozenset(["bit_and", "bit_or", "bit_xor", "bit_not", "held"])
 
 
 class Graph:
@@ -20,15 +22,25 @@ class Graph:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self._nodes: dict[Step, int] = {}
+        self._nodes: dict[tuple[str, tuple[int, ...], str], int] = {}
         self._constants: dict[int, float] = {}
+        self._flags: set[int] = set()
+        self._masks: dict[int, int] = {}  # what bit operations on flags become in a condition
+        self._after_reductions: set[int] = set()
 
     def add(self, operation: str, *operands: int, constant: str = "") -> int:
+        # A Step equals a plain tuple, which is quicker to make.
+        node = self._nodes.get((operation, operands, constant))
+        if node is not None:
+            return node
         step = Step(operation, operands, constant)
-        if step not in self._nodes:
-            self._nodes[step] = len(self.steps)
-            self.steps.append(step)
-        return self._nodes[step]
+        node = self._nodes[step] = len(self.steps)
+        self.steps.append(step)
+        if operation in _FLAGS or (operation in _KEEP_FLAGS and self._flags.issuperset(operands)):
+            self._flags.add(node)
+        if operation in REDUCTIONS or not self._after_reductions.isdisjoint(operands):
+            self._after_reductions.add(node)
+        return node
 
     def constant(self, value: float) -> int:
         node = self.add("constant", constant=repr(value))
@@ -43,16 +55,19 @@ class Graph:
 
     def is_flag(self, node: int) -> bool:
         """Whether it could be a bool: a mask, an argument, or bit operations on such."""
-        step = self.steps[node]
-        if step.operation.startswith("bit_") or step.operation == "held":
-            return all(map(self.is_flag, step.operands))
-        return self.is_mask(node) or step.operation in ("tensor", "setting")
+        return node in self._flags
+
+    def holds_reduction(self, node: int) -> bool:
+        return node in self._after_reductions
 
     def as_mask(self, node: int) -> int:
         step = self.steps[node]
         if step.operation.startswith("bit_") and self.is_flag(node):
-            # A condition is made of bools, on which these operators are logical.
-            return self.add(step.operation.removeprefix("bit_"), *map(self.as_mask, step.operands))
+            if node not in self._masks:
+                # A condition is made of bools, on which these operators are logical.
+                logical = step.operation.removeprefix("bit_")
+                self._masks[node] = self.add(logical, *map(self.as_mask, step.operands))
+            return self._masks[node]
         return node if self.is_mask(node) else self.add("truth", node)
 
     def as_number(self, node: int) -> int:
@@ -66,22 +81,24 @@ class Graph:
 
     def reach(self, roots: Iterable[int], *, into_reductions: bool = True) -> list[int]:
         """The nodes that `roots` need, in order."""
-        needed = set(roots)
-        for node in reversed(range(max(needed, default=-1) + 1)):
-            step = self.steps[node]
-            if node in needed and (into_reductions or step.operation not in REDUCTIONS):
-                needed.update(step.operands)
+        needed, waiting = set(), list(roots)
+        for node in waiting:
+            if node not in needed:
+                needed.add(node)
+                step = self.steps[node]
+                if into_reductions or step.operation not in REDUCTIONS:
+                    waiting += step.operands
         return sorted(needed)
 
     def replace(self, roots: dict[str, int], replacements: dict[int, int]) -> dict[str, int]:
         """The roots as they would be with other nodes in the place of some."""
         new = dict(replacements)
-        for node in self.reach(roots.values()):
+        for node in self.reach(roots.values()) if new else ():
             step = self.steps[node]
-            if node not in new:
-                operands = (new[operand] for operand in step.operands)
+            if node not in new and not new.keys().isdisjoint(step.operands):
+                operands = [new.get(operand, operand) for operand in step.operands]
                 new[node] = self.add(step.operation, *operands, constant=step.constant)
-        return {name: new[node] for name, node in roots.items()}
+        return {name: new.get(node, node) for name, node in roots.items()}
 
     def value_path(self, root: int) -> set[int]:
         """The nodes whose values reach `root` other than through a test."""
@@ -127,7 +144,7 @@ class Graph:
             elif node in scalars:
                 steps.append(Step("scalar", constant=str(scalars.index(node))))
             else:
-                operands = tuple(numbers[operand] for operand in step.operands)
+                operands = tuple(map(numbers.__getitem__, step.operands))
                 steps.append(Step(step.operation, operands, step.constant))
         return Program(
             inputs=len(inputs),

@@ -5,75 +5,108 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from .bodies import Body, compile_body
+from . import overloads
+from .bodies import compile_body
+from .budget import TOO_DEEP, Budget, SchemaBudget
 from .catalogue import Catalogue
-from .consistency import find_dtype_overload, find_inconsistencies
-from .diagnostics import Diagnostics, MistakeError
+from .consistency import find_inconsistencies
+from .diagnostics import AlreadyReportedError, Diagnostics, MistakeError
 from .entry import Entry, Schema
 from .gradients import compile_gradient, passes_gradient
-from .model import Check, Composite, Gradient, Kernels, Library, Op
+from .model import Body, Check, Composite, Gradient, Library, Op
 from .samples import compile_reference, compile_samples
-from .signature import BOOL, SCALAR, Type
 
 
 def compile_library(schema: Schema, builtins: Schema | None, diagnostics: Diagnostics) -> Library:
-    catalogue = Catalogue(schema, builtins)
-    overloads: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in schema.entries:
-        overloads[entry.signature.name].append(entry)
-    first_defaults = {
-        entry: first for group in overloads.values() for entry, first in _first_defaults(group)
-    }
+    compiler = _Compiler(schema, builtins, diagnostics)
+    ops = compiler.compile_ops()
+    calls = _calls(ops)
+    _report(overloads.find_clashes(schema.entries), diagnostics)
+    _report(overloads.find_function_clashes(ops), diagnostics)
+    _report(_cycles(calls), diagnostics)
+    if not diagnostics.failures:
+        known = compiler.find_differentiable(ops, calls)
+        ops = [replace(op, is_differentiable=True) if known[op.entry] else op for op in ops]
+    return Library(schema.namespace, tuple(ops))
 
-    ops = []
-    for entry in schema.entries:
+
+class _Compiler:
+    def __init__(self, schema: Schema, builtins: Schema | None, diagnostics: Diagnostics) -> None:
+        self._entries = schema.entries
+        self._catalogue = Catalogue(schema, builtins)
+        self._diagnostics = diagnostics
+        self._budget = SchemaBudget()
+        self._overloads: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in schema.entries:
+            group = self._overloads[entry.signature.name]
+            group.append(entry)
+            if len(group) > overloads.MAX_OVERLOADS:
+                message = f"an op has at most {overloads.MAX_OVERLOADS} overloads"
+                raise MistakeError(entry.func.locate(0), message, "give some another name")
+        groups = map(overloads.first_defaults, self._overloads.values())
+        self._first_defaults = {entry: first for group in groups for entry, first in group}
+
+    def compile_ops(self) -> list[Op]:
+        """Those that have no mistake."""
+        ops = []
+        for entry in self._entries:
+            with self._diagnostics.attempt():
+                ops.append(self._compile_op(entry))
+            if self._budget.is_spent:
+                break
+        return ops
+
+    def find_differentiable(
+        self, ops: list[Op], calls: dict[Entry, list[Entry]]
+    ) -> dict[Entry, bool]:
+        """Whether a gradient can come back through each op, and the built-in ones that it calls."""
+        by_entry = {op.entry: op for op in ops}
+        known: dict[Entry, bool] = {}
+        others = (entry for entry in by_entry if entry not in calls)
+        for entry in dict.fromkeys([*others, *graphlib.TopologicalSorter(calls).static_order()]):
+            op, signature = by_entry.get(entry), entry.signature
+            gives_tensors = any(result.is_tensor for result in signature.results)
+            if entry.is_constant or not signature.tensors or not gives_tensors:
+                known[entry] = False
+            elif op and isinstance(op.body, Composite) and not entry.grads:
+                known[entry] = passes_gradient(op.body, known.__getitem__)
+            elif entry.is_formula:
+                gradient = op.gradient if op else self._compile_parts(entry)[2]
+                known[entry] = gradient.kind == "ByRules"
+            else:
+                known[entry] = bool(entry.grads or entry.parts) or entry.body_kind != "kernels"
+        return known
+
+    def _compile_op(self, entry: Entry) -> Op:
+        catalogue, diagnostics = self._catalogue, self._diagnostics
         mistakes = list(find_inconsistencies(entry, catalogue))
         _report(mistakes, diagnostics)
         samples = compile_samples(entry, catalogue, diagnostics)
         reference = compile_reference(entry, catalogue, diagnostics)
-        with diagnostics.attempt():
-            # A wrong policy does not stand in the way of checking the body.
-            if all(mistake.location == entry.locations.get("autocast") for mistake in mistakes):
-                checks, body, gradient = _compile_entry(entry, catalogue, diagnostics)
-                twin = find_dtype_overload(entry, catalogue)
-                contested = _contested_bool(entry, overloads[entry.signature.name])
-                first = first_defaults[entry]
-                op = Op(entry, checks, body, twin, first, contested, gradient)
-                ops.append(replace(op, samples=samples, reference=reference))
-    _report(_clashes(schema.entries), diagnostics)
-    _report(_function_clashes(ops), diagnostics)
-    _report(_cycles(ops), diagnostics)
-    if not diagnostics.failures:
-        known = _differentiable(ops, catalogue, diagnostics)
-        ops = [replace(op, is_differentiable=known[op.entry]) for op in ops]
-    return Library(schema.namespace, tuple(ops))
+        # A wrong policy does not stand in the way of checking the body.
+        if any(mistake.location != entry.locations.get("autocast") for mistake in mistakes):
+            raise AlreadyReportedError
+        checks, body, gradient = self._compile_parts(entry)
+        return Op(
+            entry,
+            checks,
+            body,
+            dtype_overload=overloads.find_dtype_overload(entry, catalogue),
+            first_default=self._first_defaults[entry],
+            contested_bool=overloads.contested_bool(entry, self._overloads[entry.signature.name]),
+            gradient=gradient,
+            samples=samples,
+            reference=reference,
+        )
 
-
-def _differentiable(
-    ops: list[Op], catalogue: Catalogue, diagnostics: Diagnostics
-) -> dict[Entry, bool]:
-    """Whether a gradient can come back through each op, and through the built-in ones it calls."""
-    by_entry = {op.entry: op for op in ops}
-    known: dict[Entry, bool] = {}
-    for entry in graphlib.TopologicalSorter(
-        {**dict.fromkeys(by_entry, ()), **_calls(ops)}
-    ).static_order():
-        op = by_entry.get(entry)
-        signature = entry.signature
-        if (
-            entry.is_constant
-            or not signature.tensors
-            or not any(r.is_tensor for r in signature.results)
-        ):
-            known[entry] = False
-        elif op and isinstance(op.body, Composite) and not entry.grads:
-            known[entry] = passes_gradient(op.body, known.__getitem__)
-        elif entry.is_formula:
-            gradient = op.gradient if op else _compile_entry(entry, catalogue, diagnostics)[2]
-            known[entry] = gradient.kind == "ByRules"
-        else:
-            known[entry] = bool(entry.grads or entry.parts) or entry.body_kind != "kernels"
-    return known
+    def _compile_parts(self, entry: Entry) -> tuple[tuple[Check, ...], Body, Gradient]:
+        catalogue, shared = self._catalogue, self._budget
+        shared.allow_entry()
+        try:
+            checks, body = compile_body(entry, catalogue, Budget(shared), self._diagnostics)
+            return checks, body, compile_gradient(entry, body, catalogue, shared)
+        except RecursionError:
+            raise MistakeError(entry.code.text.location, TOO_DEEP, "split the op") from None
 
 
 def _calls(ops: list[Op]) -> dict[Entry, list[Entry]]:
@@ -86,103 +119,30 @@ def _calls(ops: list[Op]) -> dict[Entry, list[Entry]]:
     }
 
 
-def _compile_entry(
-    entry: Entry, catalogue: Catalogue, diagnostics: Diagnostics
-) -> tuple[tuple[Check, ...], Body, Gradient]:
-    try:
-        checks, body = compile_body(entry, catalogue, diagnostics)
-        return checks, body, compile_gradient(entry, body, catalogue)
-    except RecursionError:
-        message = "with its lets and ops written out, the expression is too deep"
-        raise MistakeError(entry.code.text.location, message, "split the op") from None
-
-
-def _contested_bool(entry: Entry, overloads: list[Entry]) -> int | None:
-    places = (
-        position
-        for other in overloads
-        for position, (ours, theirs) in enumerate(zip(_types(entry), _types(other), strict=False))
-        if ours == BOOL and theirs.present == SCALAR
-    )
-    return min(places, default=None)
-
-
 def _report(mistakes: Iterable[MistakeError], diagnostics: Diagnostics) -> None:
     for mistake in mistakes:
         diagnostics.add(mistake.location, mistake.message, mistake.hint)
 
 
-def _types(entry: Entry) -> tuple[Type, ...]:
-    return tuple(argument.type for argument in entry.signature.arguments)
-
-
-def _first_defaults(overloads: list[Entry]) -> Iterator[tuple[Entry, int]]:
-    """Where each overload's C++ defaults start.
-
-    C++ has defaults only at the end, and finds a call ambiguous where Python would take the first
-    overload, so a later one gives up the defaults that would let it take an earlier one's calls.
-    """
-    taken = set(map(_types, overloads))
-    for entry in overloads:
-        arguments, types = entry.signature.arguments, _types(entry)
-        first = len(arguments)
-        while first and arguments[first - 1].default and types[: first - 1] not in taken:
-            first -= 1
-            taken.add(types[:first])
-        yield entry, first
-
-
-def _clashes(entries: tuple[Entry, ...]) -> Iterator[MistakeError]:
-    owners: dict[object, Entry] = {}
-    for entry in entries:
-        signature = entry.signature
-        name = signature.name
-        # Each claim is something that only one entry can have, with the message for a second.
-        claims: dict[object, str] = {
-            entry.identifier: f"duplicate op '{signature.full_name}'",
-            (name, _types(entry)): f"two overloads of '{name}' take the same types",
-        }
-        for claim, message in claims.items():
-            first = owners.setdefault(claim, entry)
-            if first is not entry:
-                hint = f"see line {first.func.location.line + 1}; overloads need a '.name' each"
-                yield MistakeError(entry.func.locate(0), message, hint)
-                break
-    by_name = {entry.signature.name: entry for entry in entries}
-    for entry in entries:
-        for suffix, is_derived in (("_", entry.has_in_place), ("_out", entry.has_out)):
-            if is_derived and (other := by_name.get(entry.signature.name + suffix)):
-                message = f"'{other.signature.name}' is derived from '{entry.signature.name}'"
-                yield MistakeError(other.func.locate(0), message, "remove this entry, or rename it")
-
-
-def _function_clashes(ops: list[Op]) -> Iterator[MistakeError]:
-    """C++ cannot overload on the result alone."""
-    results: dict[object, object] = {}
-    for op in ops:
-        if not isinstance(op.body, Kernels):
-            continue
-        for function in filter(None, (op.body.rule, *op.body.kernels)):
-            if function.group in ("infer", "any"):
-                signature = op.signature
-                result = signature.result_type if function.group == "any" else None
-                result_key = result or len(signature.new_results)
-                key = (function.group, function.name, function.types)
-                if results.setdefault(key, result_key) != result_key:
-                    message = f"'{function.name}' also serves an op with other results"
-                    yield MistakeError(op.location, message, "give this one its own function")
-
-
-def _cycles(ops: list[Op]) -> Iterator[MistakeError]:
-    calls = _calls(ops)
-    while True:
-        try:
-            graphlib.TopologicalSorter(calls).prepare()
-        except graphlib.CycleError as error:
-            cycle = error.args[1][::-1]
-        else:
-            return
-        path = " -> ".join(entry.signature.full_name for entry in cycle[:20])
-        location = (cycle[0].parts or cycle[0].code).text.locate(0)
-        yield MistakeError(location, f"the op calls itself: {path}", "ops cannot be recursive")
-        del calls[cycle[0]]
+def _cycles(calls: dict[Entry, list[Entry]]) -> Iterator[MistakeError]:
+    """One walk finds them all. graphlib stops at the first."""
+    finished: set[Entry] = set()
+    for start in calls:
+        # The ops from `start` to the present one, each with the callees that it has left.
+        path = {} if start in finished else {start: iter(calls[start])}
+        while path:
+            callee = next(next(reversed(path.values())), None)
+            if callee is None:
+                finished.add(path.popitem()[0])
+            elif callee in path:
+                walked = list(path)
+                cycle = [*walked[walked.index(callee) :], callee]
+                shown = " -> ".join(entry.signature.full_name for entry in cycle[:20])
+                location = (callee.parts or callee.code).text.locate(0)
+                yield MistakeError(
+                    location, f"the op calls itself: {shown}", "ops cannot be recursive"
+                )
+                finished.update(path)
+                path.clear()
+            elif callee in calls and callee not in finished:
+                path[callee] = iter(calls[callee])

@@ -44,7 +44,7 @@ _ELEMENTWISE_SPELLINGS = {
     "max": "use maximum(a, b), or amax(a) to reduce",
     "masked_fill": "use where(mask, value, x)",
 }
-_COMPUTED = ("helper", "attribute")  # a kernel takes only tensors that are arguments
+_ARGUMENTS = ("variable", "unwrap")  # a kernel takes no other tensors
 _MOST_FACTORS = 4  # a longer product would lose more accuracy than pow does
 
 
@@ -60,7 +60,6 @@ class Lowering:
     def __init__(
         self,
         entry: Entry,
-        catalogue: Catalogue,
         expressions: ExpressionCompiler,
         outcomes: dict[Expression, bool],
     ) -> None:
@@ -73,9 +72,11 @@ class Lowering:
             *(operators.known_present(test, outcome=outcome) for test, outcome in outcomes.items())
         )
         self._entry = entry
-        self._catalogue = catalogue
+        self._catalogue = expressions.catalogue
+        self._budget = expressions.budget
         self._expressions = expressions
         self._outcomes = outcomes
+        self._nodes: dict[object, int] = {}  # of the operands
         self._lowered: dict[Term, int] = {}
         self._reads: dict[Term, bool] = {}
 
@@ -92,27 +93,32 @@ class Lowering:
     def reads_elements(self, term: Term) -> bool:
         """Whether the term depends on a tensor's values, and not just on its shape or presence."""
         if term not in self._reads:
-            self._expressions.spend(term)
+            self._budget.spend(term)
             self._reads[term] = self._find_if_reads(term)
         return self._reads[term]
 
     def lower(self, term: Term) -> int:
-        if term not in self._lowered:
-            self._expressions.spend(term)
-            self._lowered[term] = self._lower(term)
-        return self._lowered[term]
+        node = self._lowered.get(term)
+        if node is None:
+            self._budget.spend(term)
+            node = self._lowered[term] = self._lower(term)
+        return node
 
     def body(self, scope: Scope) -> int:
         return self.lower(scope.term(scope.entry.code))
 
-    def operand(self, value: Expression) -> int:
-        """The node for a tensor, or for a number that is the same for every element."""
-        known = next((node for node, other in self.operands.items() if other == value), None)
-        if known is None:
-            kind = "tensor" if value.type == TENSOR else "setting"
-            known = self.graph.add(kind, constant=str(len(self.operands)))
-            self.operands[known] = value
-        return known
+    def operand(self, value: Expression, key: object = None) -> int:
+        """The node for a tensor, or for a number that is the same for every element.
+
+        `key` stands for a value that would take long to hash.
+        """
+        key = key or value
+        node = self._nodes.get(key)
+        if node is None:
+            kind = "tensor" if value.type.base is Base.TENSOR else "setting"
+            node = self._nodes[key] = self.graph.add(kind, constant=str(len(self.operands)))
+            self.operands[node] = value
+        return node
 
     def _find_if_reads(self, term: Term) -> bool:
         match term.node:
@@ -133,8 +139,15 @@ class Lowering:
 
     def _lower(self, term: Term) -> int:
         match term.node:
-            case ast.Name() if isinstance(value := term.resolve(), Term):
-                return self.lower(value)
+            case ast.Name():
+                value = term.resolve()
+                if isinstance(value, Term):
+                    return self.lower(value)
+                if not value.type.optional:
+                    return self._leaf(term, value)
+            case ast.BinOp() as node:
+                sides = (self.lower(term.at(node.left)), self.lower(term.at(node.right)))
+                return self._binary(term, operators.symbol_of(term, node.op), *sides)
             case ast.IfExp(test=test, body=if_true, orelse=if_false):
                 compiled = self._expressions.expect(term.at(test), BOOL, self.present)
                 return self.lower(term.at(if_true if self._decide(compiled) else if_false))
@@ -142,9 +155,6 @@ class Lowering:
                 return self.lower(term.at(operand))
             case ast.UnaryOp(op=ast.USub() | ast.Invert() as operator, operand=operand):
                 return self._unary(term, operators.symbol_of(term, operator), term.at(operand))
-            case ast.BinOp(left=left, op=operator, right=right):
-                sides = (self.lower(term.at(left)), self.lower(term.at(right)))
-                return self._binary(term, operators.symbol_of(term, operator), *sides)
             case ast.Compare() as node if self.reads_elements(term) or _calls_function(node):
                 return self._comparisons(term, node)
             case ast.Call(func=ast.Name(id=name)) as node if name != "len":
@@ -160,12 +170,12 @@ class Lowering:
                 raise term.mistake(*_NO_CONNECTIVES)
         return self._leaf(term, self._expressions.compile(term, self.present))
 
-    def _leaf(self, term: Term, value: Expression) -> int:
+    def _leaf(self, term: Term, value: Expression, key: object = None) -> int:
         if value.is_literal and isinstance(value.value, int | float):
             is_bool = isinstance(value.value, bool)
             node = self.graph.constant(int(value.value) if is_bool else value.value)
-        elif value.type.is_number or (value.type == TENSOR and value.kind not in _COMPUTED):
-            node = self.operand(value)
+        elif (value.kind in _ARGUMENTS and value.type == TENSOR) or value.type.is_number:
+            node = self.operand(self._budget.admit(term, value), key)
             self.origins.setdefault(node, term)
         elif value.type.optional or value == literal(None):
             hint = f"guard it, as in 'a if {term.text} is None else a * {term.text}'"
@@ -207,7 +217,9 @@ class Lowering:
             is_constant = all(value.is_literal for value in values)
             is_whole = all(value.type == INT for value in values) and symbol != "**"
             if is_constant or is_whole or (is_real and symbol not in ("//", "%")):
-                return self._leaf(term, operators.arithmetic(term, symbol, *values))
+                return self._leaf(
+                    term, operators.arithmetic(term, symbol, *values), (symbol, left, right)
+                )
         left, right = self.graph.as_number(left), self.graph.as_number(right)
         if symbol == "**" and (exponent := self.graph.value_of(right)) is not None:
             return self._constant_power(left, exponent)
@@ -215,13 +227,11 @@ class Lowering:
 
     def _settings(self, *nodes: int) -> list[Expression]:
         """The nodes' values, or none if one of them differs between elements."""
-        values = []
+        steps = self.graph.steps
         for node in nodes:
-            if (constant := self.graph.value_of(node)) is not None:
-                values.append(literal(constant))
-            elif self.graph.steps[node].operation == "setting":
-                values.append(self.operands[node])
-        return values if len(values) == len(nodes) else []
+            if steps[node].operation not in ("constant", "setting"):
+                return []
+        return [self.operands.get(node) or literal(self.graph.value_of(node)) for node in nodes]
 
     def _constant_power(self, base: int, exponent: float) -> int:
         add, constant = self.graph.add, self.graph.constant
@@ -299,14 +309,16 @@ class Lowering:
         if name == "pow":
             return self._binary(term, "**", *operands)
         if (fold := PRIMITIVES[name].fold) and (values := self._settings(*operands)):
-            return self._leaf(term, operators.math_call(term, name, fold, values))
+            return self._leaf(
+                term, operators.math_call(term, name, fold, values), (name, *operands)
+            )
         return graph.add(name, *map(graph.as_number, operands))
 
     def _reduction(self, term: Term, name: str, operand: int) -> int:
         graph = self.graph
         if self._entry.body_kind == "pointwise":
             raise term.mistake(f"'{name}' reduces, but this body is pointwise", "use 'reduce:'")
-        if any(graph.steps[node].operation in REDUCTIONS for node in graph.reach([operand])):
+        if graph.holds_reduction(operand):
             message = "a reduction inside another needs two passes"
             raise term.mistake(message, "write a composite of two reduce ops")
         is_window, elements = self._entry.body_kind == "window", graph.as_number(operand)
@@ -367,13 +379,15 @@ class Lowering:
             cycle = [*scope.callers[scope.callers.index(callee) :], callee]
             path = " -> ".join(each.signature.full_name for each in cycle)
             raise call.mistake(f"the op calls itself: {path}", "ops cannot be recursive")
+        self._budget.spend(call, len(callee.lets))
         try:
             scope = scope.with_lets_inlined()
             for code in callee.requires:
                 self.require(scope.term(code))
             return self.body(scope)
         except MistakeError as mistake:
-            if mistake.location.source is call.code.text.location.source:
+            own = scope.callers[0].func.location.source
+            if mistake.location.source is own or call.code.text.location.source is not own:
                 raise
             message = f"cannot inline '{callee.signature.name}': {mistake.message}"
             raise call.mistake(message, callee.signature.text) from None

@@ -1,9 +1,13 @@
-"""A checked library, which is all that the templates see."""
+"""A checked library, which is all that the templates see.
+
+The values that are made and hashed most often are named tuples, which do both faster.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+from .conversion import without_size
 from .diagnostics import Location
 from .entry import BUILTIN_NAMESPACE, Entry
 from .primitives import PRIMITIVES
@@ -11,9 +15,10 @@ from .signature import MAX_ARGUMENTS, Expression, Signature, Type
 
 Leaf = TypeVar("Leaf")
 
+_COSTLY = frozenset(name for name, each in PRIMITIVES.items() if each.family != "basic")
 
-@dataclass(frozen=True)
-class Check:
+
+class Check(NamedTuple):
     """A `require` that a call tests once."""
 
     text: str
@@ -21,8 +26,7 @@ class Check:
     shown: tuple[tuple[str, Expression], ...]  # the values to quote if it fails
 
 
-@dataclass(frozen=True)
-class Callee:
+class Callee(NamedTuple):
     """The op behind an expression of kind "call"."""
 
     entry: Entry
@@ -36,8 +40,7 @@ class Composite:
     callees: tuple[Callee, ...]
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     """A hand-written function, and what the op passes to it."""
 
     group: str  # infer, cpu, cuda or any
@@ -46,7 +49,8 @@ class Function:
 
     @property
     def types(self) -> tuple[Type, ...]:
-        return tuple(argument.type for argument in self.arguments)
+        """As C++ tells them apart."""
+        return tuple(without_size(argument.type) for argument in self.arguments)
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,12 @@ class Kernels:
     rule: Function | None = None
     shape: Expression | None = None
 
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return (self.rule, *self.kernels) if self.rule else self.kernels
 
-@dataclass(frozen=True)
-class Step:
+
+class Step(NamedTuple):
     """One operation on vectors. Its operands are the numbers of earlier steps."""
 
     operation: str
@@ -65,15 +72,13 @@ class Step:
     constant: str = ""  # an input's or scalar's position, or a number as Python writes it
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     bit: int
     step: int  # a mask of the elements that have the fault
     integers_only: bool = False
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(NamedTuple):
     """What a kernel computes for each element."""
 
     inputs: int
@@ -85,12 +90,10 @@ class Program:
     @property
     def is_short(self) -> bool:
         """Whether it costs so little beside its loads and stores that more loops for it pay."""
-        calls = (PRIMITIVES[step.operation] for step in self.steps if step.operation in PRIMITIVES)
-        return len(self.steps) <= 12 and all(call.family == "basic" for call in calls)
+        return len(self.steps) <= 12 and _COSTLY.isdisjoint(step.operation for step in self.steps)
 
 
-@dataclass(frozen=True)
-class Loops:
+class Loops(NamedTuple):
     """The code of one variant of a formula. A plain `sum(self)` needs neither program."""
 
     elements: Program | None
@@ -99,15 +102,13 @@ class Loops:
     is_gradient: bool = False
 
 
-@dataclass(frozen=True)
-class Operand:
+class Operand(NamedTuple):
     name: str
     role: str  # value, condition, tested or coefficient
     value: Expression
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(NamedTuple):
     """What is left of a formula once every `a if test else b` is decided; see infer/formula.h."""
 
     loops: Loops
@@ -124,6 +125,11 @@ class Variant:
     needs_integers: bool
     needs_elements: bool
 
+    @property
+    def flags(self) -> list[str]:
+        """The names of those that are set."""
+        return [name for name, value in zip(self._fields, self, strict=True) if value is True]
+
 
 @dataclass(frozen=True)
 class Choice(Generic[Leaf]):
@@ -138,9 +144,15 @@ class Formula:
     variants: tuple[Variant, ...]
     loops: tuple[Loops, ...]
 
+    def reductions_of(self, loops: Loops) -> list[tuple[str, ...]]:
+        """Those of the variants that share these loops."""
+        return [*dict.fromkeys(each.reductions for each in self.variants if each.loops == loops)]
 
-@dataclass(frozen=True)
-class Launch:
+
+Body = Formula | Composite | Kernels
+
+
+class Launch(NamedTuple):
     """A run of one of a formula's backward kernels."""
 
     arguments: tuple[str, ...]  # whose gradients its outputs are
@@ -149,8 +161,7 @@ class Launch:
     scalars: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
-class Total:
+class Total(NamedTuple):
     """A reduction that a gradient needs again, or its derivative by its elements."""
 
     function: str  # total or partials
@@ -158,8 +169,7 @@ class Total:
     elements: Expression
 
 
-@dataclass(frozen=True)
-class Share:
+class Share(NamedTuple):
     """What the elements get of the gradients of one of a window formula's totals."""
 
     reduction: str
@@ -167,13 +177,11 @@ class Share:
     elements: Expression | None  # which only a maximum needs
 
 
-@dataclass(frozen=True)
-class Derivative:
+class Derivative(NamedTuple):
     """The backward pass of one variant of a formula; see autograd/formula_backward.h."""
 
-    reads: frozenset[tuple[str, str | int]] = (
-        frozenset()
-    )  # an argument, and what its gradient reads
+    # Each argument with what its gradient reads.
+    reads: frozenset[tuple[str, str | int]] = frozenset()
     elements: Launch | None = None
     totals: tuple[Total, ...] = ()
     windows: Launch | None = None  # gives the gradients of the totals
@@ -191,8 +199,7 @@ class Assignment:
     value: Expression
 
 
-@dataclass(frozen=True)
-class GradientRule:
+class GradientRule(NamedTuple):
     """See dispatch/op.h."""
 
     argument: str
@@ -200,9 +207,8 @@ class GradientRule:
     is_identity: bool = False
     is_constant: bool = False
 
-    def mask(self, signature: Signature) -> int:
-        names = [argument.name for argument in signature.arguments]
-        bits = (names.index(r) if isinstance(r, str) else MAX_ARGUMENTS + r for r in self.reads)
+    def mask(self, positions: dict[str, int]) -> int:
+        bits = (positions[r] if isinstance(r, str) else MAX_ARGUMENTS + r for r in self.reads)
         return sum(1 << bit for bit in bits)
 
 
@@ -216,7 +222,7 @@ class Gradient:
     derivatives: tuple[Derivative, ...] = ()
     parts: Expression | None = None
 
-    @property
+    @cached_property
     def has_work(self) -> bool:
         return bool(self.assignments) or any(each != Derivative() for each in self.derivatives)
 
@@ -261,7 +267,7 @@ class Selection:
 class Op:
     entry: Entry
     checks: tuple[Check, ...]
-    body: Formula | Composite | Kernels
+    body: Body
     dtype_overload: Entry | None  # the one that append_dtype calls
     first_default: int  # arguments from here on have their defaults in C++ too
     contested_bool: int | None  # the first bool argument in whose place an overload has a Scalar
@@ -288,11 +294,16 @@ class Op:
         forward = self.body.callees if isinstance(self.body, Composite) else ()
         return (*forward, *self.gradient.callees)
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Of the arguments, by name."""
+        return {argument.name: place for place, argument in enumerate(self.signature.arguments)}
+
     @property
     def signature(self) -> Signature:
         return self.entry.signature
 
-    @property
+    @cached_property
     def forms(self) -> tuple[str, ...]:
         derived = {"Out": self.entry.has_out, "InPlace": self.entry.has_in_place}
         return ("Plain", *(form for form, exists in derived.items() if exists))

@@ -2,6 +2,9 @@
 
 import keyword
 import re
+from functools import lru_cache
+
+from . import c_names
 
 _MAX_LENGTH = 100
 
@@ -20,22 +23,15 @@ _CPP_KEYWORDS = _words("""
     throw true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t
     while xor xor_eq
 """)
-_C_MACROS_AND_TYPES = _words("""
-    alloca assert errno int64_t linux offsetof stderr stdin stdout uint8_t uint32_t unix va_arg
-    va_copy va_end va_start
-""")
-# A namespace cannot share its name with a function of the C library. These are the likely ones.
-_GLOBAL_NAMES = _words("""
-    abs access acos alarm asin atan cbrt ceil clock clone close cos cosh div erf exit exp floor free
-    gamma hwy index link log main nice open pipe pow rand random read remainder remove rename round
-    select signal sin sinh sleep sqrt stat std sync system tan tanh time timespec timeval timezone
-    tm trunc wait write
-""")
+_C_TYPES = _words("int64_t uint8_t uint32_t")  # those that the templates write
 _LIBRARY_MEMBERS = _words("any_backend cpu cuda detail infer register_ops")
 _TEMPLATE_VARIABLES = _words("""
     backward backward_elements backward_formula backward_results backward_shares backward_totals
-    backward_windows call kernel op outputs run specs target_device tensor_arguments
+    backward_windows box_results call kept_apart kernel op outputs run specs target_device
+    tensor_arguments
 """)
+_TAKEN = _CPP_KEYWORDS | _C_TYPES | _TEMPLATE_VARIABLES | c_names.MACROS
+_OTHER_VARIABLES = re.compile(r"out_\d_|op_scope_")
 
 
 def refuse_argument_name(name: str) -> str:
@@ -48,23 +44,24 @@ def refuse_argument_name(name: str) -> str:
 def refuse_op_name(name: str) -> str:
     if name in _CPP_KEYWORDS:
         return "is a C++ keyword"
-    if name in _C_MACROS_AND_TYPES or name.isupper():
+    if refusal := _refuse_identifier(name):
+        return refusal
+    if name in _C_TYPES or c_names.could_be_macro(name):
         return "could be a macro of the C library"
-    if name in _LIBRARY_MEMBERS:
-        return "is used by the generated code"
-    return _refuse_identifier(name)
+    return "is used by the generated code" if name in _LIBRARY_MEMBERS else ""
 
 
 def refuse_namespace(name: str) -> str:
-    if name in _GLOBAL_NAMES:
-        return "is already a global name in C++"
-    return refuse_op_name(name)
+    if refusal := refuse_op_name(name):
+        return refusal
+    return "is already a global name in C++" if c_names.could_be_global(name) else ""
 
 
+@lru_cache(maxsize=4096)
 def variable(name: str) -> str:
     """The C++ name of an argument. One with a capital could hide a type or meet a macro."""
-    taken = name in _CPP_KEYWORDS or name in _C_MACROS_AND_TYPES or name in _TEMPLATE_VARIABLES
-    return f"{name}_" if taken or not name.islower() else name
+    is_free = name.islower() and name not in _TAKEN and not _OTHER_VARIABLES.fullmatch(name)
+    return name if is_free else f"{name}_"
 
 
 def _refuse_identifier(name: str) -> str:

@@ -2,11 +2,10 @@
 
 import ast
 import math
-import operator
 from collections.abc import Callable
-from typing import Any
 
 from .conversion import cast, common_type
+from .host import OPERATORS
 from .scope import Term
 from .signature import (
     BOOL,
@@ -44,20 +43,7 @@ SYMBOLS: dict[type[ast.AST], str] = {
 }
 MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
-_FOLDS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_NAN = literal(math.nan)
 
 
 def symbol_of(term: Term, node: ast.AST) -> str:
@@ -74,7 +60,8 @@ def constant(term: Term, value: object) -> Expression:
         raise term.mistake("the text holds a control character", "remove it")
     if not isinstance(value, int | float | str | None):
         raise term.mistake(f"{term.text[:40]} is not a real number or text")
-    return literal(value)
+    # NaN differs from itself, so a test that holds one is found again only by its identity.
+    return _NAN if isinstance(value, float) and math.isnan(value) else literal(value)
 
 
 def fold(term: Term, function: Callable[..., object], *operands: object) -> Expression:
@@ -102,7 +89,7 @@ def arithmetic(term: Term, symbol: str, left: Expression, right: Expression) -> 
     if not numbers or symbol not in ("+", "-", "*", "/", "//", "%", "**"):
         raise _no_operator(term, symbol, left.type, right.type)
     if left.is_literal and right.is_literal:
-        return fold(term, _power if symbol == "**" else _FOLDS[symbol], left.value, right.value)
+        return fold(term, _power if symbol == "**" else OPERATORS[symbol], left.value, right.value)
     if symbol == "**":
         return Expression("math", FLOAT, (cast(left, FLOAT), cast(right, FLOAT)), "pow")
     types = (left.type, right.type)
@@ -117,7 +104,7 @@ def comparison(term: Term, symbol: str, left: Expression, right: Expression) -> 
     is_equality = symbol in ("==", "!=")
     numbers = left.type.is_number and right.type.is_number
     if left.is_literal and right.is_literal and (numbers or is_equality):
-        return literal(_FOLDS[symbol](left.value, right.value))
+        return literal(OPERATORS[symbol](left.value, right.value))
     if is_equality and literal(None) in (left, right):
         test = is_none(right if left == literal(None) else left)
         return test if symbol == "==" else negation(test)

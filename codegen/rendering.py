@@ -2,27 +2,22 @@
 
 import re
 import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-
-import jinja2
 
 from . import names, quoting
 from .description import describe
+from .keys import DTYPE_GROUPS
 from .model import Choice, Formula, Function, Kernels, Library, Op
 from .operators import MIRRORED
 from .primitives import PRIMITIVES
-from .signature import DTYPES, FLOATING_DTYPES, INTEGER_DTYPES
+from .templating import Environment
 
 TEMPLATES = Path(__file__).parent / "templates"
 _ENTRY_MARK = re.compile(r"// entry: (\S+)")
-_DTYPE_GROUPS = {
-    DTYPES: "all",
-    FLOATING_DTYPES: "floating",
-    INTEGER_DTYPES: "integer",
-    INTEGER_DTYPES + FLOATING_DTYPES: "numeric",
-}
+_DTYPE_GROUPS = {dtypes: name for name, dtypes in DTYPE_GROUPS.items()}
 
 
 def render_library(library: Library, shards: int) -> dict[str, str]:
@@ -32,13 +27,16 @@ def render_library(library: Library, shards: int) -> dict[str, str]:
         return _environment().get_template(f"{template}.j2").render({"library": library} | values)
 
     offered = tuple(op for op in library.ops if not op.is_left_out)
+    overloads: dict[str, list[Op]] = {}
+    for op in sorted(library.ops, key=lambda op: op.signature.name):
+        overloads.setdefault(op.signature.name, []).append(op)
     files = {
         "ops.h": fill("ops.h"),
         "kernels.h": fill("kernels.h", functions=_functions(library)),
         "library.cpp": fill("library.cpp", library=replace(library, ops=offered)),
         "cuda_table.cpp": fill("cuda_table.cpp"),
-        "ops.pyi": fill("ops.pyi"),
-        "ops.md": fill("ops.md"),
+        "ops.pyi": fill("ops.pyi", overloads=overloads),
+        "ops.md": fill("ops.md", overloads=overloads),
     }
     if library.is_builtin:
         files |= {name: fill(name) for name in ("selection.cpp", "selected_dtypes.h")}
@@ -71,7 +69,7 @@ def _functions(library: Library) -> list[tuple[Op, Function]]:
     found: dict[object, tuple[Op, Function]] = {}
     for op in library.ops:
         if isinstance(op.body, Kernels):
-            for function in filter(None, (op.body.rule, *op.body.kernels)):
+            for function in op.body.functions:
                 outputs = len(op.signature.new_results)
                 key = (function.group, function.name, function.types, outputs)
                 found.setdefault(key, (op, function))
@@ -85,17 +83,13 @@ def _families(ops: list[Op]) -> list[str]:
     return sorted({"basic", *(PRIMITIVES[name].family for name in operations & {*PRIMITIVES})})
 
 
+def _each(items: Iterable[object], macro: Callable[[object], object]) -> str:
+    return ", ".join([str(macro(item)) for item in items])
+
+
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=False,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-    )
+def _environment() -> Environment:
+    environment = Environment(TEMPLATES)
     environment.filters.update(
         variable=names.variable,
         dtype_group=_DTYPE_GROUPS.get,
@@ -106,7 +100,10 @@ def _environment() -> jinja2.Environment:
         markdown_code=quoting.markdown_code,
         description=describe,
         repr=repr,
+        each=_each,
     )
-    environment.globals["MIRRORED"] = MIRRORED
+    # A template may remember a macro whose text depends on nothing but its few hashable arguments.
+    environment.globals.update(remembered=lru_cache(maxsize=1024))
+    environment.globals.update(MIRRORED=MIRRORED, enumerate=enumerate, zip=zip)
     environment.tests["choice"] = lambda value: isinstance(value, Choice)
     return environment

@@ -1,8 +1,8 @@
 """What the names in an expression stand for."""
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .diagnostics import MistakeError, quoted, suggest
 from .entry import Entry
@@ -40,8 +40,7 @@ class Scope:
         return Term(code.tree, code, self)
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """A node of an expression, with all that is needed to compile it or to complain about it."""
 
     node: ast.expr
@@ -69,17 +68,21 @@ class Term:
             term = names.get(name) or GLOBALS[name]
         return term
 
-    def calls(self) -> Iterator[tuple["Term", str]]:
-        """The calls of functions in it, each with the function's name."""
-        for node in ast.walk(self.node):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                yield self.at(node), node.func.id
-
-    def names(self) -> Iterator["Term"]:
-        """The names in it, other than those of functions."""
-        nodes = list(ast.walk(self.node))
-        called = {node.func for node in nodes if isinstance(node, ast.Call)}
-        return (self.at(n) for n in nodes if isinstance(n, ast.Name) and n not in called)
+    def mentions(self) -> tuple[list["Term"], list[tuple["Term", str]]]:
+        """The names of values in it, and its calls of functions, each with the function's name."""
+        names, calls = [], []
+        nodes: list[ast.AST] = [self.node]
+        for node in nodes:
+            if isinstance(node, ast.Name):
+                names.append(self.at(node))
+            elif isinstance(node, ast.BinOp):  # the usual node, for which the general way is slow
+                nodes += (node.left, node.right)
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                calls.append((self.at(node), node.func.id))
+                nodes += (*node.args, *(keyword.value for keyword in node.keywords))
+            elif not isinstance(node, ast.Constant):
+                nodes += ast.iter_child_nodes(node)
+        return names, calls
 
 
 # A Term is compiled wherever its name is used: a formula's `let`, or an inlined op's argument.

@@ -34,7 +34,10 @@ Tensor choose_output(const Call& call, const Formula& formula, List<const Tensor
     const Tensor& out = call.out[0];
     check_out(call, 0, plan.result_sizes, plan.types.result, device);
     check_names_agree("the result", plan.result_names, "out", out.names());
-    if (can_write_directly(out, formula, inputs, plan)) return out;
+    if (can_write_directly(out, formula, inputs, plan)) {
+      note_write(out);  // now as well as afterwards, in case the kernel throws half way
+      return out;
+    }
   }
   const Dims strides = plan.reductions.empty() ? strides_following(plan.result_sizes, inputs)
                                                : Dims(plan.result_strides);

@@ -37,6 +37,8 @@ bool is_flat_out(const Tensor& out, List<const Tensor*> inputs) {
       !out.device().is_cpu() || out.dtype() != first.dtype() || out.sizes() != first.sizes()) {
     return false;
   }
+  // The general path decides whether a view of a leaf may be written.
+  if (out.is_view() && (out.impl().base->load_flags() & kRequiresGrad) != 0) return false;
   const auto bytes = static_cast<uintptr_t>(out.numel() * element_size(out.dtype()));
   const auto target = reinterpret_cast<uintptr_t>(out.impl().data);
   return std::ranges::all_of(inputs, [&](const Tensor* input) {

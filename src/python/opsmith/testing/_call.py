@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import _codegen
+from .._codegen.signature import Base
 from .._library import Library, load_library
 from .._native import DType, Tensor, manual_seed
 from ._expressions import evaluate
@@ -17,7 +18,10 @@ _BUILTINS = Path(__file__).parent.parent / "ops.yaml"
 
 @dataclass(frozen=True)
 class Op:
-    """One overload: what its entry says, and the library that was built from that."""
+    """One overload: what its entry says, and the library that was built from that.
+
+    Only `bind` is promised to stay. The other members serve the checks.
+    """
 
     model: _codegen.Op
     library: Library
@@ -51,7 +55,10 @@ def load_op(schema: str | os.PathLike[str], library: str | os.PathLike[str], nam
 
 @dataclass(frozen=True)
 class Call:
-    """An op with its arguments. No check changes them."""
+    """An op with its arguments. No check changes them.
+
+    It is for passing to the checks. Its members are not promised to stay.
+    """
 
     op: Op
     arguments: dict[str, Any]
@@ -96,10 +103,7 @@ class Call:
 
     def to(self, device: str) -> "Call":
         moved = self.with_tensors(lambda _, tensor: tensor.to(device))
-        takes_device = any(
-            argument.name == "device" and argument.type.base == "Device"
-            for argument in self.op.model.signature.arguments
-        )
+        takes_device = self.op.model.signature.find("device", Base.DEVICE)
         return moved.with_arguments(device=device) if takes_device else moved
 
     def private(self) -> "Call":

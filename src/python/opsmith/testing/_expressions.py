@@ -1,28 +1,15 @@
 """Gives the value of a checked expression, as templates/expression.j2 does in C++."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 import opsmith
 
+from .._codegen import host
 from .._codegen.model import Callee
-from .._codegen.primitives import PRIMITIVES
 from .._codegen.signature import Base, Expression
 from .._library import Library
 from .._native import DType, MemoryFormat, Tensor
-
-
-def _real(function: Callable[..., Any]) -> Callable[..., float]:
-    """Gives an infinity or NaN, as C does, where Python would raise."""
-
-    def apply(*operands: float) -> float:
-        with np.errstate(all="ignore"):
-            return float(function(*map(np.float64, operands)))
-
-    return apply
 
 
 def _promote(left: DType, right: DType) -> DType:
@@ -39,40 +26,16 @@ def _meta(value: Any) -> Any:
     return value.to("meta") if isinstance(value, Tensor) else [each.to("meta") for each in value]
 
 
-_FUNCTIONS: dict[object, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _real(np.divide),
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "pow": _real(np.power),
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **host.FUNCTIONS,
     "min": min,
     "max": max,
-    "length": len,
-    "item": operator.getitem,
-    "slice": lambda items, start, stop: items[start:stop],
-    "joined": operator.add,
-    "repeated": operator.mul,
     "promote": _promote,
-    "shape": lambda tensor: list(tensor.shape),
-    "ndim": lambda tensor: tensor.ndim,
-    "numel": lambda tensor: tensor.numel(),
-    "dtype": lambda tensor: tensor.dtype,
-    "device": lambda tensor: tensor.device,
     "is_floating": _is_floating,
     "compute_dtype": lambda t: DType.float64 if t.dtype == DType.float64 else DType.float32,
     "meta": _meta,
-    "size": lambda tensor, dim: tensor.shape[dim],
     "position": lambda tensor, name: tensor.names.index(name),
     "positions": lambda tensor, names: [tensor.names.index(name) for name in names],
-    **{name: each.fold for name, each in PRIMITIVES.items() if each.fold},
 }
 
 
@@ -109,7 +72,9 @@ def evaluate(expression: Expression, variables: dict[str, Any], library: Library
             case "call":
                 assert isinstance(each.value, Callee)
                 return _call(each.value, list(operands), library)
-        return _FUNCTIONS[each.value](*operands)
+            case "math":
+                return host.call_c_function(str(each.value), *operands)
+        return _FUNCTIONS[str(each.value)](*operands)
 
     return value_of(expression)
 

@@ -3,15 +3,12 @@
 It follows codegen/templates/expression.j2.
 """
 
-import ctypes
-import math
-import operator
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 import torch
 
+from .._codegen import host
 from ._description import Expression
 from ._values import map_tensors
 
@@ -62,29 +59,8 @@ def _apply(kind: str, value: Any, operands: list[Any]) -> Any:
             is_kept = operands[0] is None or value not in _CASTS
             return operands[0] if is_kept else _CASTS[value](operands[0])
         case "math":
-            return _c_function(value)(*(ctypes.c_double(float(each)) for each in operands))
+            return host.call_c_function(value, *operands)
     return _FUNCTIONS[value](*operands)
-
-
-@cache
-def _c_function(name: str) -> Callable[..., float]:
-    """Python's own raise where C's give an infinity or NaN."""
-    function = getattr(ctypes.CDLL("libm.so.6"), name)
-    function.restype = ctypes.c_double
-    return function  # type: ignore[no-any-return]
-
-
-def _divide(left: Any, right: Any) -> Any:
-    return left / right if right != 0 else float(left) * math.copysign(math.inf, right)
-
-
-def _by_nonzero(divide: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    def checked(left: Any, right: Any) -> Any:
-        if right == 0:
-            raise ValueError(f"cannot divide {left} by zero")
-        return divide(left, right)
-
-    return checked
 
 
 def _is_floating(value: Any) -> bool:
@@ -105,37 +81,14 @@ _CASTS: dict[str, Callable[[Any], Any]] = {
     "Device": torch.device,
 }
 
-# Operators, attributes and helpers, whose names do not clash.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _divide,
-    "//": _by_nonzero(operator.floordiv),
-    "%": _by_nonzero(operator.mod),
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "shape": lambda tensor: list(tensor.shape),
-    "ndim": lambda tensor: tensor.ndim,
-    "numel": lambda tensor: tensor.numel(),
-    "dtype": lambda tensor: tensor.dtype,
-    "device": lambda tensor: tensor.device,
+    **host.FUNCTIONS,
     "is_floating": _is_floating,
     "compute_dtype": lambda t: torch.float64 if t.dtype == torch.float64 else torch.float32,
     # A tensor on meta would send the whole call there.
     "meta": lambda tensors: map_tensors(torch.Tensor.detach, tensors),
-    "size": lambda tensor, dim: (tensor.shape or [1])[dim],
     "position": _no_names,
     "positions": _no_names,
-    "length": len,
-    "item": operator.getitem,
-    "slice": lambda items, start, stop: items[start:stop],
-    "joined": operator.add,
-    "repeated": lambda items, times: items * int(times),
     "min": torch.sym_min,
     "max": torch.sym_max,
     "promote": torch.promote_types,
