@@ -1,14 +1,16 @@
 """Bounds what a schema's expressions may grow to, once their lets and ops are written out."""
 
 from .diagnostics import MistakeError
+from .entry import Entry
 from .scope import Term
 from .signature import Expression
 from .syntax import MAX_DEPTH
 
 MAX_WORK = 20_000  # nodes in an entry's body, and as many again in its gradient
 # Any run of entries may take a reserve, and an allowance for each of them.
-RESERVE = 120_000
+RESERVE = 60_000
 ALLOWANCE = 2_000
+MAX_INLINED_DEPTH = 64  # ops within ops
 TOO_DEEP = "with its lets and ops written out, the expression is too deep"
 _MAX_HEIGHT = 2 * MAX_DEPTH  # a conversion may stand between any two levels that were written
 
@@ -49,6 +51,12 @@ class Budget:
                 f"{RESERVE} nodes and {ALLOWANCE} more for each"
             )
             raise _mistake(term, message, "call large ops from composites, which inline nothing")
+
+    def enter(self, call: Term, callee: Entry) -> None:
+        """Charges for inlining an op, whose lets cost something even if it uses none."""
+        if len(call.scope.callers) >= MAX_INLINED_DEPTH:
+            raise _mistake(call, TOO_DEEP, f"ops are inlined at most {MAX_INLINED_DEPTH} deep")
+        self.spend(call, len(callee.lets))
 
     def admit(self, term: Term, value: Expression) -> Expression:
         """Charges for the parts that it repeats, each of which the C++ will spell out again."""

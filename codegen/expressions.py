@@ -30,6 +30,8 @@ from .signature import (
     literal,
 )
 
+MAX_TUPLE_ITEMS = 64
+
 Present = frozenset[Expression]  # the optional values that a test has shown not to be None
 
 _ATTRIBUTES = {
@@ -230,6 +232,9 @@ class ExpressionCompiler:
         items = tuple(self.compile(term.at(item), present) for item in node.elts)
         if isinstance(node, ast.Tuple):
             kind = Type(Base.TUPLE, items=tuple(item.type for item in items))
+            if _count_items(kind) > MAX_TUPLE_ITEMS:
+                message = f"a tuple has at most {MAX_TUPLE_ITEMS} items, with those of its tuples"
+                raise term.mistake(message, "use a list")
             check_can_hold(term, kind, "a tuple cannot hold")
             return Expression("tuple", kind, items)
         written = Expression("list", Type(Base.NONE, is_list=True), items)
@@ -343,6 +348,10 @@ def check_can_hold(
         raise term.mistake(f"{refusal} {kind}", hint)
     for item in kind.items:
         check_can_hold(term, item, refusal)
+
+
+def _count_items(kind: Type) -> int:
+    return len(kind.items) + sum(map(_count_items, kind.items))
 
 
 def _needs(term: Term, node: ast.Call) -> Expression:

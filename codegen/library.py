@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from . import overloads
 from .bodies import compile_body
-from .budget import TOO_DEEP, Budget, SchemaBudget
+from .budget import MAX_WORK, TOO_DEEP, Budget, SchemaBudget
 from .catalogue import Catalogue
 from .consistency import find_inconsistencies
 from .diagnostics import AlreadyReportedError, Diagnostics, MistakeError
@@ -106,6 +106,7 @@ class _Compiler:
             checks, body = compile_body(entry, catalogue, Budget(shared), self._diagnostics)
             return checks, body, compile_gradient(entry, body, catalogue, shared)
         except RecursionError:
+            shared.left -= MAX_WORK  # finding that out took about as long
             raise MistakeError(entry.code.text.location, TOO_DEEP, "split the op") from None
 
 

@@ -379,7 +379,7 @@ class Lowering:
             cycle = [*scope.callers[scope.callers.index(callee) :], callee]
             path = " -> ".join(each.signature.full_name for each in cycle)
             raise call.mistake(f"the op calls itself: {path}", "ops cannot be recursive")
-        self._budget.spend(call, len(callee.lets))
+        self._budget.enter(call, callee)
         try:
             scope = scope.with_lets_inlined()
             for code in callee.requires:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,7 @@ from opsmith._codegen import load_library
 import opsmith
 from opsmith.testing._runner import Runner
 
+HERE = Path(__file__).parent
 BUILTINS = Path(opsmith.__file__).parent / "ops.yaml"
 
 
@@ -30,11 +32,23 @@ def schema():
     return lambda entries: "version: 1\nnamespace: demo\nops:\n" + textwrap.dedent(entries).lstrip()
 
 
-def build(folder, namespace, tmp_path_factory):
-    source, output = Path(__file__).with_name(folder), tmp_path_factory.mktemp(namespace)
-    command = ["build", source / "ops.yaml", source / "kernels.cpp", "-o", output]
-    subprocess.run([sys.executable, "-m", "opsmith", *command], check=True)
-    return opsmith.load_library(output / f"lib{namespace}.so")
+@pytest.fixture(scope="session")
+def builtin_schema():
+    return BUILTINS
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Builds and loads a library."""
+
+    def build(*arguments, flags="", **variables):
+        output = tmp_path_factory.mktemp("library")
+        variables["CXXFLAGS"] = f"{flags} {os.environ.get('CXXFLAGS', '')}"
+        command = [sys.executable, "-m", "opsmith", "build", *arguments, "-o", output]
+        subprocess.run(command, check=True, env=os.environ | variables)
+        return opsmith.load_library(next(output.glob("*.so")))
+
+    return build
 
 
 @pytest.fixture
@@ -42,7 +56,7 @@ def verdicts():
     """What `opsmith test` finds in one of the libraries below, by op and check."""
 
     def find(library, folder):
-        path = Path(__file__).with_name(folder) / "ops.yaml"
+        path = HERE / folder / "ops.yaml"
         runner = Runner(path, Path(library.__file__), cuda=False, timeout=60)
         return dict(runner.run(load_library(path, BUILTINS).ops))
 
@@ -50,11 +64,11 @@ def verdicts():
 
 
 @pytest.fixture(scope="session")
-def features(tmp_path_factory):
+def features(build):
     """A library that uses every part of the format."""
-    return build("library", "features", tmp_path_factory)
+    return build(HERE / "library/ops.yaml", HERE / "library/kernels.cpp")
 
 
 @pytest.fixture(scope="session")
-def slopes(tmp_path_factory):
-    return build("gradients", "slopes", tmp_path_factory)
+def slopes(build):
+    return build(HERE / "gradients/ops.yaml", HERE / "gradients/kernels.cpp")

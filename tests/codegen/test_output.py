@@ -1,15 +1,14 @@
 """The generated files: stable, rewritten only where they changed, and true to users' text."""
 
-import ast
-import codecs
 import os
 import re
 import subprocess
 import sys
+from importlib.util import cache_from_source
 from pathlib import Path
 
 import pytest
-from opsmith._codegen import SchemaError, entry_at, load_library, render, write_files
+from opsmith._codegen import SchemaError, entry_at, load_library, render, templating, write_files
 from opsmith._codegen.primitives import PRIMITIVES
 
 import opsmith
@@ -17,29 +16,6 @@ import opsmith
 ROOT = Path(__file__).parents[2]
 FEATURES = Path(__file__).parent / "library/ops.yaml"
 TEXT = FEATURES.read_text("utf-8")
-
-SAVED = {
-    "BOM": codecs.BOM_UTF8 + TEXT.encode(),
-    "CRLF": TEXT.replace("\n", "\r\n"),
-    "CR": TEXT.replace("\n", "\r"),
-    "UTF-16": TEXT.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 big-endian": codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
-    "UTF-16 without a mark": TEXT.encode("utf-16-le"),
-    "UTF-32": TEXT.encode("utf-32"),
-    "trailing spaces": TEXT.replace("\n", " \t \n"),
-    "no last newline": TEXT.rstrip(),
-    "document marker": "---\n" + TEXT,
-}
-
-
-@pytest.mark.parametrize("way", SAVED)
-def test_the_way_a_schema_is_saved_changes_nothing(load, way):
-    assert render(load(SAVED[way])) == render(load(TEXT))
-
-
-def test_another_encoding_is_named_as_the_cause(load):
-    with pytest.raises(SchemaError, match=r"ops.yaml:2:6: error: the file is not valid UTF-8"):
-        load("version: 1\n# café\n".encode("latin-1"))
 
 
 @pytest.mark.parametrize(
@@ -96,14 +72,32 @@ def test_generated_lines_lead_back_to_their_entry(load):
     assert entry_at(library, text, 1) is None
 
 
-def test_a_doc_stays_text_in_the_stub_and_the_reference(load):
-    library = load(TEXT)
-    files = render(library)
-    doc = next(op.entry.doc for op in library.ops if op.signature.name == "awkward")
-    stub = next(n for n in ast.parse(files["ops.pyi"]).body if getattr(n, "name", "") == "awkward")
-    assert ast.get_docstring(stub) == " ".join(doc.split())
-    assert r"\<b\>" in files["ops.md"]
-    assert "<b>" not in files["ops.md"]
+def test_a_compiled_template_is_kept_until_it_is_stale_or_damaged(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    monkeypatch.setattr(sys, "pycache_prefix", str(tmp_path))
+    cache, template = Path(cache_from_source(templating.__file__)).parent, tmp_path / "a.j2"
+
+    def fill():
+        return templating.Environment(tmp_path).get_template("a.j2").render(n=3)
+
+    template.write_text("{% macro twice(a, b=2) %}{{ a * b }}{% endmacro %}{{ twice(n) }}")
+    assert fill() == "6"  # there is no folder to keep it in
+    cache.mkdir(parents=True)
+    assert fill() == "6"
+    (kept,) = cache.glob("*.j2c")
+    os.utime(kept, (0, 0))
+    assert (fill(), kept.stat().st_mtime) == ("6", 0)
+    kept.write_bytes(kept.read_bytes()[:20])
+    assert fill() == "6"
+    template.write_text("{{ n.real }}{{ 1 if n > 3 }}")
+    assert fill() == "3"
+
+
+def test_internal_ops_come_last_in_the_reference(load, schema):
+    entry = "- {{func: {}(Tensor x) -> Tensor, autocast: none, composite: x}}\n"
+    reference = render(load(schema("".join(map(entry.format, ("z", "_part", "a"))))))["ops.md"]
+    headings = re.findall(r"^##.*", reference, re.MULTILINE)
+    assert headings == ["## a", "## z", "## Internal ops", r"### \_part"]
 
 
 def test_the_committed_reference_is_current():

@@ -1,8 +1,6 @@
 """A user's pooling ops, windows/ops.yaml, give the values and gradients of their formulas."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -22,13 +20,9 @@ each_layout = pytest.mark.parametrize(
 
 
 @pytest.fixture(scope="module")
-def pools(tmp_path_factory):
-    output = tmp_path_factory.mktemp("pools")
-    command = [sys.executable, "-m", "opsmith", "build", HERE / "windows/ops.yaml", "-o", output]
-    command += ["--cuda"] * ("OPSMITH_CUDA_PLUGIN" in os.environ)
-    nvcc = str(HERE.parent / "cuda/shim/nvcc.py")
-    subprocess.run(command, check=True, env=os.environ | {"NVCC": nvcc})
-    return opsmith.load_library(output / "libpools.so")
+def pools(build):
+    options = ["--cuda"] * ("OPSMITH_CUDA_PLUGIN" in os.environ)
+    return build(HERE / "windows/ops.yaml", *options, NVCC=str(HERE.parent / "cuda/shim/nvcc.py"))
 
 
 def randn(*sizes, dtype=torch.float64):

@@ -11,7 +11,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from . import library_build, project_build
+from . import generation, library_build, project_build
 from .commands import OUTPUT, ROOT, say
 from .machine import describe_machine
 from .measure import Session
@@ -23,6 +23,7 @@ from .workload import AUTOCAST, BYTES, FLOAT32, HALVES, BenchmarkError, Library
 
 _TITLES = {name: suite.title for name, suite in SUITES.items()} | {
     "library": library_build.TITLE,
+    "generation": generation.TITLE,
     "project": project_build.TITLE,
 }
 _PEERS = {
@@ -121,7 +122,7 @@ def _parse() -> argparse.Namespace:
         return args
 
     is_filtered = args.rows or args.dtype
-    chosen = args.suites or [*SUITES, *([] if is_filtered else ["library"])]
+    chosen = args.suites or [*SUITES, *([] if is_filtered else ["library", "generation"])]
     chosen = dict.fromkeys([*chosen, "project"] if args.build else chosen)
     args.suites = [
         name for name in chosen if name not in SUITES or args.plan.workloads(SUITES[name])
@@ -174,6 +175,8 @@ def _measure(args: argparse.Namespace) -> Run:
 def _measure_suite(name: str, session: Session, plan: Plan) -> Section:
     if name == "project":
         return Section(project_build.TITLE, figures=project_build.measure_project_build())
+    if name == "generation":
+        return generation.measure_generation(plan)
     if name == "library":
         return library_build.measure_library_build(plan)
     return session.measure(SUITES[name])

@@ -18,7 +18,8 @@ from .calls import try_calls
 from .entries import BODIES, Author, schema_text
 from .oracle import Oracle
 
-_BUILTINS = Path(opsmith.__file__).parent / "ops.yaml"
+COMPILER = shlex.split(os.environ.get("CXX", "")) or ["c++"]
+BUILTINS = Path(opsmith.__file__).parent / "ops.yaml"
 _FIRST_LINE = 4
 _CALLS = 24  # of each op
 
@@ -36,14 +37,7 @@ def compile_round(seed, folder, size):
     bodies = random.choices(BODIES, weights=[3, 2, 1, 10, 6, 4], k=size)
     entries += [author.entry(body, is_wild=True) for body in bodies]
     accepted, library = _accept(author.namespace, entries, folder)
-    files = render(library)
-    ast.parse(files["ops.pyi"])
-    tables = "".join(f'#include "{name}"\n' for name in ("ops.h", "ops_0.cpp", "library.cpp"))
-    write_files(folder, files | {"tables.cpp": tables})
-    compiler = shlex.split(os.environ.get("CXX", "c++"))
-    flags = ["-std=gnu++20", "-fsyntax-only", "-DHWY_COMPILE_ONLY_STATIC", f"-I{folder}"]
-    flags += opsmith.sysconfig.get_compile_flags()
-    _run([*compiler, *flags, folder / "tables.cpp", folder / "cpu_0.cpp"])
+    check_syntax(library, folder)
     return Counter({"ops compiled": len(accepted), "ops refused": len(entries) - len(accepted)})
 
 
@@ -69,6 +63,18 @@ def run_round(seed, folder, size):
     return tally
 
 
+def check_syntax(library, folder):
+    """Has Python read the library's stub, and the compiler its sources."""
+    files = render(library)
+    ast.parse(files["ops.pyi"])
+    names = ("ops.h", "ops_0.cpp", "library.cpp")
+    tables = "".join(f'#include "{name}"\n' for name in names)
+    write_files(folder, files | {"tables.cpp": tables})
+    flags = ["-std=gnu++20", "-fsyntax-only", "-DHWY_COMPILE_ONLY_STATIC", f"-I{folder}"]
+    flags += opsmith.sysconfig.get_compile_flags()
+    _run([*COMPILER, *flags, folder / "tables.cpp", folder / "cpu_0.cpp"])
+
+
 def _accept(namespace, entries, folder):
     """Drops the entries that the checker refuses, and leaves the others in `folder/ops.yaml`."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -76,7 +82,7 @@ def _accept(namespace, entries, folder):
     while True:
         path.write_text(schema_text(namespace, entries), "utf-8")
         try:
-            return entries, load_library(path, _BUILTINS)
+            return entries, load_library(path, BUILTINS)
         except SchemaError as error:
             lines = re.findall(rf"^{re.escape(str(path))}:(\d+):", str(error), re.MULTILINE)
             refused = {int(line) - _FIRST_LINE for line in lines}
