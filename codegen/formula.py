@@ -191,7 +191,7 @@ class _VariantBuilder:
             if self._operation(node) == "setting":
                 value = lowering.operands[node]
                 name = str(value.value) if value.kind == "variable" else lowering.origins[node].text
-                role = "tested" if self._is_only_tested(node) else "coefficient"
+                role = "coefficient" if node in self._values else "tested"
                 scalars[node] = Operand(name, role, value)
         defaults = {each.name: each.default for each in self._entry.signature.arguments}
         for name, value in self._given(Base.SCALAR):

@@ -71,6 +71,11 @@ def test_comparisons_give_bool_and_conditions_do_not_promote(features):
         features.between(x, 0, 1, x)
 
 
+def test_integers_can_be_compared_with_a_float_argument(features):
+    x = 2**24 + np.arange(4, dtype=np.int32)
+    assert_result(features.above(x, 2**23 + 0.75), [False, False, True, True], "bool")
+
+
 @pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "float32"])
 def test_division_rounds_down(features, dtype):
     a, b = np.arange(-20, 20).astype(dtype), np.tile([3, -7], 20).astype(dtype)

@@ -17,6 +17,11 @@ ops:
     dtypes: numeric
     pointwise: (low <= x < high) & ~keep
 
+  - func: above(Tensor x, float limit) -> Tensor
+    autocast: none
+    dtypes: integer
+    pointwise: x > limit * 2
+
   - func: quotient(Tensor a, Tensor b, bool guarded=False) -> Tensor
     autocast: none
     dtypes: numeric

@@ -6,7 +6,6 @@ import random
 import shutil
 import sys
 import time
-import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -32,7 +31,9 @@ def main():
             try:
                 tally += process.submit(play, seed, folder, size).result()
             except Exception as error:
-                traceback.print_exception(error.__cause__ or error, limit=0, chain=False)
+                # Anything but a verdict comes with the other process's traceback.
+                is_verdict = isinstance(error, AssertionError)
+                print(error if is_verdict else error.__cause__ or repr(error), file=sys.stderr)
                 print(f"The library is in {folder}. To repeat this:", file=sys.stderr)
                 print(f"  {parser.prog} --seconds 0 --seed {seed}", file=sys.stderr)
                 return 1

@@ -35,7 +35,9 @@ class Call:
         self._shape = random.choice(_SHAPES)
         if entry.body == "window":
             rank = next(each.size for each in entry.arguments if each.name == "kernel_size")
-            self._shape = random.choice([(2, 3, 4, 9), (2, 18, 5, 3)])[-rank - random.randint(1, 2) :]
+            self._shape = random.choice([(2, 3, 4, 9), (2, 18, 5, 3)])[
+                -rank - random.randint(1, 2) :
+            ]
         self.given, self.arguments, self.dtypes = {}, {}, {}
 
         allowed = [each for each in entry.dtypes if each != "bool"]

@@ -45,7 +45,7 @@ class Estimate:
     rounding: float = 0
     origin: Origin = Origin()
     is_mask: bool = False
-    is_floating: bool = False  # of an argument
+    is_floating: bool = True  # only a composite can ask it of what is not an argument
 
     @property
     def shape(self):
@@ -153,9 +153,10 @@ def _is_float32(value):
 
 
 def _ends(estimate):
-    """The sign of a zero is left open, as the manual leaves it for sums and extremes."""
+    """The sign of a NaN is left open, and that of a zero, which sums and extremes may lose."""
     value, error = estimate.value, np.where(np.isfinite(estimate.error), estimate.error, 0)
-    return np.where((value == 0) & (error == 0), -0.0, value - error), value + error
+    is_open = np.isnan(value) | ((value == 0) & (error == 0))
+    return [np.where(is_open, np.copysign(value, sign), value + sign * error) for sign in (-1, 1)]
 
 
 def _distance(left, right):

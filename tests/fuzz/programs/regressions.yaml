@@ -46,6 +46,10 @@ ops:
       nested: ((a, [1.5]), ("text",), ((),))
     composite: (nested[0][0] is None, nested[1][0] == "")
 
+  - func: dropped_list(Dimname[]? names) -> ()
+    autocast: none
+    composite: names
+
   - func: not_a_number(Tensor x, float a) -> Tensor
     autocast: none
     pointwise: x if a != -nan else x * (inf - inf)

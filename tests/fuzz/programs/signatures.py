@@ -74,7 +74,9 @@ def random_type(random):
 def random_value(random, argument, *, is_wild=False):
     if argument.is_optional and random.random() < 0.4:
         return None
-    values = VALUES[argument.base] + EXTREMES.get(argument.base, ()) * (is_wild and random.random() < 0.3)
+    values = VALUES[argument.base] + EXTREMES.get(argument.base, ()) * (
+        is_wild and random.random() < 0.3
+    )
     if argument.kind == argument.base:
         return random.choice(values)
     return random.choices(values, k=argument.size or random.randrange(4))
