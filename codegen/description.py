@@ -10,6 +10,8 @@ import json
 from .model import Callee, Choice, Composite, Formula, Kernels, Op, Variant
 from .signature import DTYPE, MEMORY_FORMAT, Expression, Parameter
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
 
 def describe(op: Op) -> str:
     entry, gradient = op.entry, op.gradient
@@ -38,7 +40,7 @@ def describe(op: Op) -> str:
             (check.text, _expression(check.test), [(t, _expression(e)) for t, e in check.shown])
             for check in op.checks
         ]
-    return json.dumps(_without_blanks(fields), separators=(",", ":"))
+    return _ENCODER.encode(_without_blanks(fields))
 
 
 def _without_blanks(fields: dict[str, object]) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """Differentiates a formula in reverse, for one outcome of the tests in it."""
 
 import ast
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
@@ -38,6 +39,7 @@ class Differentiation(Lowering):
         self.uses_result = False  # whether the op's own `grad` names `result`
         self._stated: dict[int, tuple[Scope, list[str]]] = {}
         self._plain: list[int] = []
+        self._first_mark = sys.maxsize  # nodes before it are plain as they stand
         # For the masks of a `where`'s two branches: its own mask, and its condition.
         self._branches: dict[tuple[Symbol | None, ...], tuple[Symbol | None, Symbol]] = {}
 
@@ -49,7 +51,7 @@ class Differentiation(Lowering):
         if self.graph.is_mask(node) or self._settings(node):
             return node
         if scope.entry.is_constant:
-            return self.graph.add("held", node)
+            return self._mark("held", node)
         names = [
             name
             for name in scope.entry.grads_by_name
@@ -59,12 +61,15 @@ class Differentiation(Lowering):
         if not names:
             return node
         targets = (self._lower_name(_named(scope, name), name) for name in names)
-        marked = self.graph.add("stated", node, *targets, constant=str(len(self._stated)))
+        marked = self._mark("stated", node, *targets, constant=str(len(self._stated)))
         self._stated[marked] = (scope, names)
         return marked
 
     def plain(self, node: int) -> int:
         """The same value without "held" and "stated"."""
+        if node < self._first_mark:
+            return node
+        self._plain += range(len(self._plain), self._first_mark)
         while len(self._plain) <= node:
             step = self.graph.steps[len(self._plain)]
             operands = [self._plain[operand] for operand in step.operands]
@@ -105,6 +110,11 @@ class Differentiation(Lowering):
                 flows[operand].append(flow)
         return found
 
+    def _mark(self, operation: str, *operands: int, constant: str = "") -> int:
+        node = self.graph.add(operation, *operands, constant=constant)
+        self._first_mark = min(self._first_mark, node)
+        return node
+
     def _lower(self, term: Term) -> int:
         if not isinstance(term.node, ast.Name):
             return super()._lower(term)
@@ -112,7 +122,7 @@ class Differentiation(Lowering):
         node = self._lower_name(term, name)
         holds = name in term.scope.entry.grads_by_name and self._is_stated(term.scope, name)
         if holds and self.reads_elements(term) and not self.graph.is_mask(node):
-            return self.graph.add("held", node)
+            return self._mark("held", node)
         return node
 
     def _lower_name(self, term: Term, name: str) -> int:

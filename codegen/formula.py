@@ -20,6 +20,7 @@ MAX_OUTPUTS = 8
 MAX_LOOPS = 256
 DIVISION_BY_ZERO_BIT = 31
 
+_MAKE_FLOATS = {"divide", "mean", *(name for name, each in PRIMITIVES.items() if each.floats)}
 _INT32_RANGE = range(-(2**31), 2**31)
 
 
@@ -81,13 +82,17 @@ class _VariantBuilder:
         self._body = body
         self._root = root
         self._nodes = self._graph.reach([root, *lowering.requirements])
-        self._totals = [node for node in self._nodes if self._operation(node) in REDUCTIONS]
+        self._with: dict[str, list[int]] = {}  # those nodes, by operation
+        for node in self._nodes:
+            self._with.setdefault(self._graph.steps[node].operation, []).append(node)
+        self._totals = sorted(node for name in REDUCTIONS for node in self._with.get(name, ()))
         self._values = self._graph.value_path(root)
-        self._floats = entry.body_kind == "window" or any(map(self._makes_floats, self._values))
-        self._any_floats = self._floats or any(map(self._makes_floats, self._nodes))
-        self._bit_nodes = [n for n in self._nodes if self._operation(n).startswith("bit_")]
+        floats = self._find_floats()
+        self._floats = entry.body_kind == "window" or not self._values.isdisjoint(floats)
+        self._any_floats = self._floats or bool(floats)
+        self._has_bits = any(operation.startswith("bit_") for operation in self._with)
         # Where no tensor's value reaches the result, those that are compared give its dtype.
-        self._has_values = any(self._operation(node) == "tensor" for node in self._values)
+        self._has_values = not self._values.isdisjoint(self._with.get("tensor", ()))
 
     def build(self) -> Variant:
         entry, graph = self._entry, self._graph
@@ -99,7 +104,7 @@ class _VariantBuilder:
         faults = [fault for program in (elements, finish) if program for fault in program.faults]
         wide = bool(self._totals or entry.reduction_argument) or any(
             isinstance(value := graph.value_of(node), int) and value not in _INT32_RANGE
-            for node in self._nodes
+            for node in self._with.get("constant", ())
         )
         operands = [*tensors.values(), *scalars.values()]
         return Variant(
@@ -114,7 +119,7 @@ class _VariantBuilder:
             tests_floats=self._any_floats and not self._floats,
             divides=any(fault.integers_only for fault in faults),
             wide_integers=wide,
-            needs_integers=bool(self._bit_nodes),
+            needs_integers=self._has_bits,
             needs_elements=any(
                 self._operation(total) in ("amax", "amin") and not self._reduces_masks(total)
                 for total in self._totals
@@ -124,13 +129,14 @@ class _VariantBuilder:
     def _operation(self, node: int) -> str:
         return self._graph.steps[node].operation
 
-    def _makes_floats(self, node: int) -> bool:
-        operation = self._operation(node)
-        if operation in PRIMITIVES:
-            return PRIMITIVES[operation].floats
-        if operation == "setting":
-            return self._lowering.operands[node].type == FLOAT
-        return operation in ("divide", "mean") or isinstance(self._graph.value_of(node), float)
+    def _find_floats(self) -> list[int]:
+        """The nodes that turn integers into floats."""
+        nodes, operands = self._with, self._lowering.operands
+        return [
+            *(node for operation in _MAKE_FLOATS & nodes.keys() for node in nodes[operation]),
+            *(node for node in nodes.get("setting", ()) if operands[node].type == FLOAT),
+            *(n for n in nodes.get("constant", ()) if isinstance(self._graph.value_of(n), float)),
+        ]
 
     def _reduces_masks(self, total: int) -> bool:
         return self._operation(self._graph.steps[total].operands[0]) == "number"
@@ -171,11 +177,15 @@ class _VariantBuilder:
     def _is_only_tested(self, node: int) -> bool:
         return self._has_values and node in self._nodes and node not in self._values
 
-    def _tensors(self) -> dict[int, Operand]:
+    def _conditions(self) -> set[int]:
+        """The nodes of which only the truth is used."""
         steps = [self._graph.steps[node] for node in self._nodes]
         bare = {step.operands[0] for step in steps if step.operation == "truth"}
         used = {node for step in steps if step.operation != "truth" for node in step.operands}
-        conditions = bare - used - {self._root}
+        return bare - used - {self._root}
+
+    def _tensors(self) -> dict[int, Operand]:
+        conditions = self._conditions() if "truth" in self._with else set()
         tensors = {}
         for name, value in self._given(Base.TENSOR):
             node = self._lowering.operand(value)
@@ -187,12 +197,12 @@ class _VariantBuilder:
         """Those that the loops read, and then those that only take part in promotion."""
         lowering = self._lowering
         scalars = {}
-        for node in self._nodes:
-            if self._operation(node) == "setting":
-                value = lowering.operands[node]
-                name = str(value.value) if value.kind == "variable" else lowering.origins[node].text
-                role = "coefficient" if node in self._values else "tested"
-                scalars[node] = Operand(name, role, value)
+        for node in self._with.get("setting", ()):
+            value = lowering.operands[node]
+            name = str(value.value) if value.kind == "variable" else lowering.origins[node].text
+            scalars[node] = Operand(
+                name, "coefficient" if node in self._values else "tested", value
+            )
         defaults = {each.name: each.default for each in self._entry.signature.arguments}
         for name, value in self._given(Base.SCALAR):
             default, node = defaults[name], lowering.operand(value)
@@ -204,8 +214,7 @@ class _VariantBuilder:
 
     def _inversion_checks(self) -> Iterator[Check]:
         """`~` on numbers inverts bits, which would leave a bool true either way."""
-        inverted = (n for n in self._bit_nodes if self._operation(n) == "bit_not")
-        for node in self._graph.reach(inverted):
+        for node in self._graph.reach(self._with.get("bit_not", ())):
             if self._operation(node) == "tensor":
                 tensor, name = self._lowering.operands[node], self._lowering.origins[node].text
                 dtype = Expression("attribute", DTYPE, (tensor,), "dtype")
@@ -251,7 +260,7 @@ class _VariantBuilder:
         takes_float32 = bool(dtypes & {"float16", "bfloat16", "float32"})
         integers = takes_integers and not self._any_floats
         tests_wider = "tested" in roles or (takes_integers and self._any_floats != self._floats)
-        has_floats = not self._bit_nodes
+        has_floats = not self._has_bits
         needed = {
             "float32": has_floats and (takes_float32 or (takes_integers and self._floats)),
             "float64": has_floats and ("float64" in dtypes or tests_wider),

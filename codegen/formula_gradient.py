@@ -65,7 +65,8 @@ class _Builder:
                 self._names[node] = str(given.value)
 
     def build(self) -> Derivative:
-        operations = set(map(self._operation, self._graph.reach(self._found.values())))
+        steps = self._graph.steps
+        operations = {steps[node].operation for node in self._graph.reach(self._found.values())}
         if any(operation.startswith("bit_") for operation in operations):
             return Derivative()  # it takes only integers
         outputs = self._with_result({self._names[node]: g for node, g in self._found.items()})
@@ -78,10 +79,13 @@ class _Builder:
             windows = [outputs.pop(key) for key in of_totals]
         shared = [total.elements for total in totals] + [share.elements for share in shares]
         sources = [node for node, value in self._lowering.operands.items() if value in shared]
+        by_all = self._reads([*self._computed, *sources, *windows])
         reads = frozenset(
-            (name, read)
-            for name, node in outputs.items()
-            for read in self._reads([node, *self._computed, *sources, *windows])
+            [
+                (name, read)
+                for name, node in outputs.items()
+                for read in self._reads([node]) | by_all
+            ]
         )
 
         multiples = {name: f for name, node in outputs.items() if (f := self._multiple(node))}
@@ -170,6 +174,9 @@ class _Builder:
             outputs = graph.replace(outputs, inputs)
         return outputs, tuple(totals)
 
+    def _is_number(self, node: int) -> bool:
+        return self._operation(node) in ("constant", "setting")
+
     def _number(self, node: int) -> Expression | None:
         if (constant := self._graph.value_of(node)) is not None:
             return literal(float(constant))
@@ -183,7 +190,7 @@ class _Builder:
             return literal(1.0)
         if step.operation not in ("negate", "multiply"):
             return None
-        rest, *others = sorted(step.operands, key=lambda each: bool(self._number(each)))
+        rest, *others = sorted(step.operands, key=self._is_number)
         factor = self._number(others[0]) if others else literal(-1.0)
         multiple = factor and self._multiple(rest)
         if not factor or not multiple:
@@ -207,11 +214,11 @@ class _Builder:
             return tuple(self._launch((name,), [node]) for name, node in outputs.items())
 
     def _launch(self, arguments: tuple[str, ...], outputs: list[int]) -> Launch:
-        nodes = self._graph.reach(outputs)
+        nodes, steps = self._graph.reach(outputs), self._graph.steps
         # The first input decides the layout of the outputs, which should be the arguments'.
-        tensors = [node for node in nodes if self._operation(node) == "tensor"]
+        tensors = [node for node in nodes if steps[node].operation == "tensor"]
         tensors = sorted(tensors, key=lambda node: node not in self._names) or [self._grad]
-        scalars = [node for node in nodes if self._operation(node) == "setting"]
+        scalars = [node for node in nodes if steps[node].operation == "setting"]
         if max(len(tensors), len(scalars)) > MAX_OPERANDS or len(outputs) > MAX_OUTPUTS:
             raise TooLargeError
         values = self._graph.value_path(self._root)

@@ -224,7 +224,7 @@ class Gradient:
 
     @cached_property
     def has_work(self) -> bool:
-        return bool(self.assignments) or any(each != Derivative() for each in self.derivatives)
+        return bool(self.assignments) or any(map(any, self.derivatives))
 
     @cached_property
     def launches(self) -> tuple[Launch, ...]:
@@ -299,7 +299,7 @@ class Op:
         """Of the arguments, by name."""
         return {argument.name: place for place, argument in enumerate(self.signature.arguments)}
 
-    @property
+    @cached_property
     def signature(self) -> Signature:
         return self.entry.signature
 

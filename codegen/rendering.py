@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import count
 from pathlib import Path
 
 from . import names, quoting
@@ -87,6 +88,10 @@ def _each(items: Iterable[object], macro: Callable[[object], object]) -> str:
     return ", ".join([str(macro(item)) for item in items])
 
 
+def _numbered(items: Iterable[object], macro: Callable[[int, object], str]) -> str:
+    return "".join(map(macro, count(), items))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(TEMPLATES)
@@ -101,9 +106,10 @@ def _environment() -> Environment:
         description=describe,
         repr=repr,
         each=_each,
+        numbered=_numbered,
     )
     # A template may remember a macro whose text depends on nothing but its few hashable arguments.
-    environment.globals.update(remembered=lru_cache(maxsize=1024))
+    environment.globals.update(remembered=lru_cache(maxsize=4096))
     environment.globals.update(MIRRORED=MIRRORED, enumerate=enumerate, zip=zip)
     environment.tests["choice"] = lambda value: isinstance(value, Choice)
     return environment

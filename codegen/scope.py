@@ -2,12 +2,22 @@
 
 import ast
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from .diagnostics import MistakeError, quoted, suggest
 from .entry import Entry
 from .primitives import CONSTANTS
-from .signature import DTYPE, DTYPES, MEMORY_FORMAT, MEMORY_FORMATS, Expression, Parameter, literal
+from .signature import (
+    DTYPE,
+    DTYPES,
+    MEMORY_FORMAT,
+    MEMORY_FORMATS,
+    Expression,
+    Parameter,
+    Type,
+    literal,
+)
 from .syntax import Code
 
 GLOBALS = {
@@ -23,9 +33,10 @@ class Scope:
     names: "Names"
     callers: tuple[Entry, ...] = ()  # the ops into which this one is being inlined
 
-    @classmethod
-    def of_arguments(cls, entry: Entry) -> "Scope":
-        return cls(entry, {a.name: variable(a) for a in entry.signature.arguments})
+    @staticmethod
+    @lru_cache(maxsize=1)  # an entry's names, body and gradient ask in turn
+    def of_arguments(entry: Entry) -> "Scope":
+        return Scope(entry, {a.name: variable(a) for a in entry.signature.arguments})
 
     def with_name(self, name: str, value: "Term | Expression") -> "Scope":
         return Scope(self.entry, {**self.names, name: value}, self.callers)
@@ -62,10 +73,11 @@ class Term(NamedTuple):
         term: Term | Expression = self
         while isinstance(term, Term) and isinstance(term.node, ast.Name):
             name, names = term.node.id, term.scope.names
-            if name not in names and name not in GLOBALS:
+            value = names.get(name) or GLOBALS.get(name)
+            if value is None:
                 hint = suggest(name, [*names, *CONSTANTS])
                 raise term.mistake(f"unknown name {quoted(name)}", hint)
-            term = names.get(name) or GLOBALS[name]
+            term = value
         return term
 
     def mentions(self) -> tuple[list["Term"], list[tuple["Term", str]]]:
@@ -90,4 +102,9 @@ Names = dict[str, Term | Expression]
 
 
 def variable(argument: Parameter) -> Expression:
-    return Expression("variable", argument.type, value=argument.name)
+    return _variable(argument.name, argument.type)
+
+
+@lru_cache(maxsize=1024)  # lookups are quickest when equal values are one object
+def _variable(name: str, kind: Type) -> Expression:
+    return Expression("variable", kind, value=name)

@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -17,7 +18,7 @@ from .workload import BenchmarkError
 
 TITLE = "Generating code"
 _LEGEND = (
-    "Each time is that of a whole command, on one core. The ops are a mix of every body. torchgen "
+    "Each time is that of a whole command, with Python's caches warm. The ops are a mix of every body. torchgen "
     "writes ATen's sources from the `native_functions.yaml` of the installed PyTorch."
 )
 _PEER = "torchgen"
@@ -100,8 +101,11 @@ def _seconds(work: Callable[..., object], *arguments: str | Path) -> float:
 def _time_ours(folder: Path, count: int, repeats: int) -> float:
     schema = folder / "ops.yaml"
     schema.write_text(_schema(count), encoding="utf-8")
+    # An installed package has its bytecode, as torchgen does, but a build folder may lack it.
+    environment = {"PYTHONDONTWRITEBYTECODE": ""} if repeats > 1 else {}
     command = (*PYTHON_MODULE, "opsmith", "gen", schema, "-o")
-    return median(_seconds(run, *command, folder / f"{count}-{n}") for n in range(repeats))
+    generate = partial(run, *command, environment=environment)
+    return median(_seconds(generate, folder / f"{count}-{n}") for n in range(repeats))
 
 
 def _time_torchgen(folder: Path) -> Timing:
