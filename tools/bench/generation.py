@@ -18,8 +18,8 @@ from .workload import BenchmarkError
 
 TITLE = "Generating code"
 _LEGEND = (
-    "Each time is that of a whole command, with Python's caches warm. The ops are a mix of every body. torchgen "
-    "writes ATen's sources from the `native_functions.yaml` of the installed PyTorch."
+    "Each time is that of a whole command, with Python's caches warm. The ops are a mix of every "
+    "body. torchgen writes ATen's sources from the installed PyTorch's `native_functions.yaml`."
 )
 _PEER = "torchgen"
 _FEW, _MANY = 300, 3000
