@@ -1,12 +1,12 @@
 """Differentiates a formula in reverse, for one outcome of the tests in it."""
 
 import ast
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 from operator import add
 
-from .catalogue import Catalogue
 from .derivatives import DERIVATIVES, Symbol
 from .entry import DERIVED, Entry
 from .expressions import ExpressionCompiler
@@ -33,12 +33,13 @@ class Differentiation(Lowering):
     """
 
     def __init__(
-        self, entry: Entry, catalogue: Catalogue, outcomes: dict[Expression, bool]
+        self, entry: Entry, expressions: ExpressionCompiler, outcomes: dict[Expression, bool]
     ) -> None:
-        super().__init__(entry, catalogue, ExpressionCompiler(catalogue, calls_ops=False), outcomes)
+        super().__init__(entry, expressions, outcomes)
         self.uses_result = False  # whether the op's own `grad` names `result`
         self._stated: dict[int, tuple[Scope, list[str]]] = {}
         self._plain: list[int] = []
+        self._first_mark = sys.maxsize  # nodes before it are plain as they stand
         # For the masks of a `where`'s two branches: its own mask, and its condition.
         self._branches: dict[tuple[Symbol | None, ...], tuple[Symbol | None, Symbol]] = {}
 
@@ -50,7 +51,7 @@ class Differentiation(Lowering):
         if self.graph.is_mask(node) or self._settings(node):
             return node
         if scope.entry.is_constant:
-            return self.graph.add("held", node)
+            return self._mark("held", node)
         names = [
             name
             for name in scope.entry.grads_by_name
@@ -60,17 +61,22 @@ class Differentiation(Lowering):
         if not names:
             return node
         targets = (self._lower_name(_named(scope, name), name) for name in names)
-        marked = self.graph.add("stated", node, *targets, constant=str(len(self._stated)))
+        marked = self._mark("stated", node, *targets, constant=str(len(self._stated)))
         self._stated[marked] = (scope, names)
         return marked
 
     def plain(self, node: int) -> int:
         """The same value without "held" and "stated"."""
+        if node < self._first_mark:
+            return node
+        self._plain += range(len(self._plain), self._first_mark)
         while len(self._plain) <= node:
             step = self.graph.steps[len(self._plain)]
             operands = [self._plain[operand] for operand in step.operands]
             if step.operation in ("held", "stated"):
                 self._plain.append(operands[0])
+            elif tuple(operands) == step.operands:
+                self._plain.append(len(self._plain))
             else:
                 self._plain.append(
                     self.graph.add(step.operation, *operands, constant=step.constant)
@@ -85,7 +91,7 @@ class Differentiation(Lowering):
         for node in nodes:
             step = self.graph.steps[node]
             passes = step.operation != "held" and not self.graph.is_mask(node)
-            if step.operation == "tensor" or (passes and varying.intersection(step.operands)):
+            if step.operation == "tensor" or (passes and not varying.isdisjoint(step.operands)):
                 varying.add(node)
 
         first = self._symbol(self.operand(GRAD))
@@ -99,9 +105,15 @@ class Differentiation(Lowering):
             mask, gradient = self._merge(flows[node])
             if self.graph.steps[node].operation == "tensor":
                 found[node] = _masked(mask, gradient).node
+                continue
             for operand, flow in self._pass_back(node, mask, gradient):
                 flows[operand].append(flow)
         return found
+
+    def _mark(self, operation: str, *operands: int, constant: str = "") -> int:
+        node = self.graph.add(operation, *operands, constant=constant)
+        self._first_mark = min(self._first_mark, node)
+        return node
 
     def _lower(self, term: Term) -> int:
         if not isinstance(term.node, ast.Name):
@@ -110,7 +122,7 @@ class Differentiation(Lowering):
         node = self._lower_name(term, name)
         holds = name in term.scope.entry.grads_by_name and self._is_stated(term.scope, name)
         if holds and self.reads_elements(term) and not self.graph.is_mask(node):
-            return self.graph.add("held", node)
+            return self._mark("held", node)
         return node
 
     def _lower_name(self, term: Term, name: str) -> int:
@@ -143,6 +155,8 @@ class Differentiation(Lowering):
         return Symbol(self.graph, self.plain(node))
 
     def _merge(self, flows: list[Flow]) -> Flow:
+        if len(flows) == 1:
+            return flows[0]
         by_mask: defaultdict[Symbol | None, list[Symbol]] = defaultdict(list)
         for mask, gradient in flows:
             by_mask[mask].append(gradient)
@@ -186,10 +200,10 @@ class Differentiation(Lowering):
                 g *= self._symbol(self.operand(SHARE)) if is_mean else total.apply("partials")
             yield step.operands[0], (mask, g)
         else:
-            rules = DERIVATIVES.get(step.operation, ())
+            rules, result = DERIVATIVES.get(step.operation, ()), self._symbol(node)
             for operand, rule in zip(step.operands, rules, strict=False):
                 if not self._settings(operand):
-                    yield operand, (mask, rule(g, self._symbol(node), *operands))
+                    yield operand, (mask, rule(g, result, *operands))
 
     def _stated_gradients(self, node: int, g: Symbol) -> Iterator[tuple[int, Symbol]]:
         scope, names = self._stated[node]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import cast
 
-from .catalogue import Catalogue
 from .diagnostics import MistakeError, quoted
 from .entry import Entry
 from .expressions import ExpressionCompiler
@@ -12,33 +11,35 @@ from .model import Check, Choice, Fault, Formula, Leaf, Loops, Operand, Program,
 from .operators import unwrap
 from .primitives import PRIMITIVES, REDUCTIONS
 from .scope import Scope, Term, variable
-from .signature import BOOL, DTYPE, FLOAT, FLOATING_DTYPES, SCALAR, TENSOR, Expression, literal
+from .signature import BOOL, DTYPE, FLOAT, FLOATING_DTYPES, Base, Expression, literal
 
 MAX_VARIANTS = 64
-# The limits of kernels/cpu/engine/loop.h, and the fault bits of infer/formula.h.
+# The limits of kernels/cpu/engine/loop.h, and those of infer/formula.h.
 MAX_OPERANDS = 16
 MAX_OUTPUTS = 8
+MAX_LOOPS = 256
 DIVISION_BY_ZERO_BIT = 31
 
+_MAKE_FLOATS = {"divide", "mean", *(name for name, each in PRIMITIVES.items() if each.floats)}
 _INT32_RANGE = range(-(2**31), 2**31)
 
 
 def compile_formula(
-    scope: Scope, requirements: list[Term], catalogue: Catalogue, expressions: ExpressionCompiler
+    scope: Scope, requirements: list[Term], expressions: ExpressionCompiler
 ) -> Formula:
     """`requirements` are the entry's `require`s on elements."""
     entry = scope.entry
     body = scope.term(entry.code)
 
     def build(outcomes: dict[Expression, bool]) -> Variant:
-        lowering = Lowering(entry, catalogue, expressions, outcomes)
+        lowering = Lowering(entry, expressions, outcomes)
         root = lowering.lower(body)
         for requirement in requirements:
             lowering.require(requirement)
         return _VariantBuilder(entry, lowering, body, root).build()
 
     tree = explore(build, body)
-    variants = tuple(dict.fromkeys(leaves(tree)))
+    variants = leaves(tree)
     return Formula(tree, variants, tuple(dict.fromkeys(variant.loops for variant in variants)))
 
 
@@ -64,13 +65,13 @@ def explore(build: Callable[[dict[Expression, bool]], Leaf], body: Term) -> Choi
     return decide({})
 
 
-def leaves(tree: Choice[Leaf] | Leaf) -> Iterator[Leaf]:
-    if isinstance(tree, Choice):
-        branches: tuple[Choice[Leaf] | Leaf, ...] = (tree.if_true, tree.if_false)
-        for branch in branches:
-            yield from cast("Iterator[Leaf]", leaves(branch))
-    else:
-        yield tree
+def leaves(tree: Choice[Leaf] | Leaf) -> tuple[Leaf, ...]:
+    """Each different one once."""
+    if not isinstance(tree, Choice):
+        return (tree,)
+    branches: tuple[Choice[Leaf] | Leaf, ...] = (tree.if_true, tree.if_false)
+    found = (cast("tuple[Leaf, ...]", leaves(branch)) for branch in branches)
+    return tuple(dict.fromkeys(leaf for each in found for leaf in each))
 
 
 class _VariantBuilder:
@@ -81,13 +82,17 @@ class _VariantBuilder:
         self._body = body
         self._root = root
         self._nodes = self._graph.reach([root, *lowering.requirements])
-        self._totals = [node for node in self._nodes if self._operation(node) in REDUCTIONS]
+        self._with: dict[str, list[int]] = {}  # those nodes, by operation
+        for node in self._nodes:
+            self._with.setdefault(self._graph.steps[node].operation, []).append(node)
+        self._totals = sorted(node for name in REDUCTIONS for node in self._with.get(name, ()))
         self._values = self._graph.value_path(root)
-        self._floats = entry.body_kind == "window" or any(map(self._makes_floats, self._values))
-        self._any_floats = self._floats or any(map(self._makes_floats, self._nodes))
-        self._bit_nodes = [n for n in self._nodes if self._operation(n).startswith("bit_")]
+        floats = self._find_floats()
+        self._floats = entry.body_kind == "window" or not self._values.isdisjoint(floats)
+        self._any_floats = self._floats or bool(floats)
+        self._has_bits = any(operation.startswith("bit_") for operation in self._with)
         # Where no tensor's value reaches the result, those that are compared give its dtype.
-        self._has_values = any(self._operation(node) == "tensor" for node in self._values)
+        self._has_values = not self._values.isdisjoint(self._with.get("tensor", ()))
 
     def build(self) -> Variant:
         entry, graph = self._entry, self._graph
@@ -99,7 +104,7 @@ class _VariantBuilder:
         faults = [fault for program in (elements, finish) if program for fault in program.faults]
         wide = bool(self._totals or entry.reduction_argument) or any(
             isinstance(value := graph.value_of(node), int) and value not in _INT32_RANGE
-            for node in self._nodes
+            for node in self._with.get("constant", ())
         )
         operands = [*tensors.values(), *scalars.values()]
         return Variant(
@@ -114,7 +119,7 @@ class _VariantBuilder:
             tests_floats=self._any_floats and not self._floats,
             divides=any(fault.integers_only for fault in faults),
             wide_integers=wide,
-            needs_integers=bool(self._bit_nodes),
+            needs_integers=self._has_bits,
             needs_elements=any(
                 self._operation(total) in ("amax", "amin") and not self._reduces_masks(total)
                 for total in self._totals
@@ -124,13 +129,14 @@ class _VariantBuilder:
     def _operation(self, node: int) -> str:
         return self._graph.steps[node].operation
 
-    def _makes_floats(self, node: int) -> bool:
-        operation = self._operation(node)
-        if operation in PRIMITIVES:
-            return PRIMITIVES[operation].floats
-        if operation == "setting":
-            return self._lowering.operands[node].type == FLOAT
-        return operation in ("divide", "mean") or isinstance(self._graph.value_of(node), float)
+    def _find_floats(self) -> list[int]:
+        """The nodes that turn integers into floats."""
+        nodes, operands = self._with, self._lowering.operands
+        return [
+            *(node for operation in _MAKE_FLOATS & nodes.keys() for node in nodes[operation]),
+            *(node for node in nodes.get("setting", ()) if operands[node].type == FLOAT),
+            *(n for n in nodes.get("constant", ()) if isinstance(self._graph.value_of(n), float)),
+        ]
 
     def _reduces_masks(self, total: int) -> bool:
         return self._operation(self._graph.steps[total].operands[0]) == "number"
@@ -157,25 +163,31 @@ class _VariantBuilder:
                 message = f"a formula can have {limit} {what}, but this has {count}"
                 raise MistakeError(self._body.code.text.location, message, "split the op")
 
-    def _given(self, wanted: object) -> Iterator[tuple[str, Expression]]:
+    def _given(self, wanted: Base) -> Iterator[tuple[str, Expression]]:
         """The arguments of that type that are known not to be None."""
         for argument in self._entry.signature.arguments:
+            if argument.type.base is not wanted:
+                continue
             value = variable(argument)
-            if argument.type == wanted:
+            if not argument.type.optional:
                 yield argument.name, value
-            elif argument.type.present == wanted and value in self._lowering.present:
+            elif value in self._lowering.present:
                 yield argument.name, unwrap(value)
 
     def _is_only_tested(self, node: int) -> bool:
         return self._has_values and node in self._nodes and node not in self._values
 
-    def _tensors(self) -> dict[int, Operand]:
+    def _conditions(self) -> set[int]:
+        """The nodes of which only the truth is used."""
         steps = [self._graph.steps[node] for node in self._nodes]
         bare = {step.operands[0] for step in steps if step.operation == "truth"}
         used = {node for step in steps if step.operation != "truth" for node in step.operands}
-        conditions = bare - used - {self._root}
+        return bare - used - {self._root}
+
+    def _tensors(self) -> dict[int, Operand]:
+        conditions = self._conditions() if "truth" in self._with else set()
         tensors = {}
-        for name, value in self._given(TENSOR):
+        for name, value in self._given(Base.TENSOR):
             node = self._lowering.operand(value)
             role = "tested" if self._is_only_tested(node) else "value"
             tensors[node] = Operand(name, "condition" if node in conditions else role, value)
@@ -185,14 +197,14 @@ class _VariantBuilder:
         """Those that the loops read, and then those that only take part in promotion."""
         lowering = self._lowering
         scalars = {}
-        for node in self._nodes:
-            if self._operation(node) == "setting":
-                value = lowering.operands[node]
-                name = str(value.value) if value.kind == "variable" else lowering.origins[node].text
-                role = "tested" if self._is_only_tested(node) else "coefficient"
-                scalars[node] = Operand(name, role, value)
+        for node in self._with.get("setting", ()):
+            value = lowering.operands[node]
+            name = str(value.value) if value.kind == "variable" else lowering.origins[node].text
+            scalars[node] = Operand(
+                name, "coefficient" if node in self._values else "tested", value
+            )
         defaults = {each.name: each.default for each in self._entry.signature.arguments}
-        for name, value in self._given(SCALAR):
+        for name, value in self._given(Base.SCALAR):
             default, node = defaults[name], lowering.operand(value)
             # As in PyTorch, `other` in add(self, other, alpha=1) promotes, and `alpha` does not.
             has_number = default and not (default.is_literal and default.value is None)
@@ -202,8 +214,7 @@ class _VariantBuilder:
 
     def _inversion_checks(self) -> Iterator[Check]:
         """`~` on numbers inverts bits, which would leave a bool true either way."""
-        inverted = (n for n in self._bit_nodes if self._operation(n) == "bit_not")
-        for node in self._graph.reach(inverted):
+        for node in self._graph.reach(self._with.get("bit_not", ())):
             if self._operation(node) == "tensor":
                 tensor, name = self._lowering.operands[node], self._lowering.origins[node].text
                 dtype = Expression("attribute", DTYPE, (tensor,), "dtype")
@@ -249,7 +260,7 @@ class _VariantBuilder:
         takes_float32 = bool(dtypes & {"float16", "bfloat16", "float32"})
         integers = takes_integers and not self._any_floats
         tests_wider = "tested" in roles or (takes_integers and self._any_floats != self._floats)
-        has_floats = not self._bit_nodes
+        has_floats = not self._has_bits
         needed = {
             "float32": has_floats and (takes_float32 or (takes_integers and self._floats)),
             "float64": has_floats and ("float64" in dtypes or tests_wider),

@@ -1,13 +1,23 @@
 """What the names in an expression stand for."""
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from .diagnostics import MistakeError, quoted, suggest
 from .entry import Entry
 from .primitives import CONSTANTS
-from .signature import DTYPE, DTYPES, MEMORY_FORMAT, MEMORY_FORMATS, Expression, Parameter, literal
+from .signature import (
+    DTYPE,
+    DTYPES,
+    MEMORY_FORMAT,
+    MEMORY_FORMATS,
+    Expression,
+    Parameter,
+    Type,
+    literal,
+)
 from .syntax import Code
 
 GLOBALS = {
@@ -23,9 +33,10 @@ class Scope:
     names: "Names"
     callers: tuple[Entry, ...] = ()  # the ops into which this one is being inlined
 
-    @classmethod
-    def of_arguments(cls, entry: Entry) -> "Scope":
-        return cls(entry, {a.name: variable(a) for a in entry.signature.arguments})
+    @staticmethod
+    @lru_cache(maxsize=1)  # an entry's names, body and gradient ask in turn
+    def of_arguments(entry: Entry) -> "Scope":
+        return Scope(entry, {a.name: variable(a) for a in entry.signature.arguments})
 
     def with_name(self, name: str, value: "Term | Expression") -> "Scope":
         return Scope(self.entry, {**self.names, name: value}, self.callers)
@@ -40,8 +51,7 @@ class Scope:
         return Term(code.tree, code, self)
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """A node of an expression, with all that is needed to compile it or to complain about it."""
 
     node: ast.expr
@@ -63,23 +73,28 @@ class Term:
         term: Term | Expression = self
         while isinstance(term, Term) and isinstance(term.node, ast.Name):
             name, names = term.node.id, term.scope.names
-            if name not in names and name not in GLOBALS:
+            value = names.get(name) or GLOBALS.get(name)
+            if value is None:
                 hint = suggest(name, [*names, *CONSTANTS])
                 raise term.mistake(f"unknown name {quoted(name)}", hint)
-            term = names.get(name) or GLOBALS[name]
+            term = value
         return term
 
-    def calls(self) -> Iterator[tuple["Term", str]]:
-        """The calls of functions in it, each with the function's name."""
-        for node in ast.walk(self.node):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                yield self.at(node), node.func.id
-
-    def names(self) -> Iterator["Term"]:
-        """The names in it, other than those of functions."""
-        nodes = list(ast.walk(self.node))
-        called = {node.func for node in nodes if isinstance(node, ast.Call)}
-        return (self.at(n) for n in nodes if isinstance(n, ast.Name) and n not in called)
+    def mentions(self) -> tuple[list["Term"], list[tuple["Term", str]]]:
+        """The names of values in it, and its calls of functions, each with the function's name."""
+        names, calls = [], []
+        nodes: list[ast.AST] = [self.node]
+        for node in nodes:
+            if isinstance(node, ast.Name):
+                names.append(self.at(node))
+            elif isinstance(node, ast.BinOp):  # the usual node, for which the general way is slow
+                nodes += (node.left, node.right)
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                calls.append((self.at(node), node.func.id))
+                nodes += (*node.args, *(keyword.value for keyword in node.keywords))
+            elif not isinstance(node, ast.Constant):
+                nodes += ast.iter_child_nodes(node)
+        return names, calls
 
 
 # A Term is compiled wherever its name is used: a formula's `let`, or an inlined op's argument.
@@ -87,4 +102,9 @@ Names = dict[str, Term | Expression]
 
 
 def variable(argument: Parameter) -> Expression:
-    return Expression("variable", argument.type, value=argument.name)
+    return _variable(argument.name, argument.type)
+
+
+@lru_cache(maxsize=1024)  # lookups are quickest when equal values are one object
+def _variable(name: str, kind: Type) -> Expression:
+    return Expression("variable", kind, value=name)
