@@ -168,7 +168,7 @@ class Author:
             entry.keys["dtypes"] = "integer"
         else:
             self._add_lets(entry, grammar, ["element", "element", "mask", "float"])
-        entry.keys[entry.body] = grammar.write(kind, 2 if kind == "total" else 3)
+        entry.keys[entry.body] = grammar.write(kind, 2 if kind == "total" else 4 - entry.is_wild)
         if entry.is_wild and self._chance(0.2):
             entry.keys["require"] = grammar.write("mask", 2)
         if self._chance(0.3) and kind in ("element", "total"):

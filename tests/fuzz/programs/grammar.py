@@ -61,7 +61,7 @@ TAME = {
     "float[]": ["[<float>, <float>]", "<float[]>[<index>:]"],
     "element": [
         *_on_numbers("element", "operand"),
-        *["where(<mask>, <element>, <operand>)"] * 2,
+        *["where(<condition>, <element>, <operand>)"] * 2,
         *("(<mask> * <element>)", "where(<mask>, <number>, <number>)", "<helper>(<element>)"),
         *("copysign(<element>, <operand>)", "atan2(<element>, <operand>)"),
         *("pow(abs(<element>), <operand> * 0.5)", "<element>.abs()"),
@@ -147,10 +147,12 @@ class Grammar:
         self._arguments = list(arguments)
         self._lets = []
         self._tests = 0
+        self._masks = [each.name for each in arguments if each.is_mask]
         self._words = {
             "helper": helpers or ["abs"],
             "callee": callees or ["abs"],
             "reduction": reductions,
+            "condition": [*self._masks, "<mask>"],
             "optional": [each.name for each in arguments if each.is_optional] or ["None"],
         }
 
@@ -159,7 +161,7 @@ class Grammar:
 
     def write(self, kind, depth=3):
         production = self._production(kind, depth)
-        inner = depth if kind in _CHOICES else depth - 1
+        inner = depth if kind in _CHOICES or kind == "condition" else depth - 1
         return _HOLE.sub(lambda hole: self.write(hole[1], inner), production)
 
     def _production(self, kind, depth):
@@ -174,11 +176,12 @@ class Grammar:
         productions = TAME.get(kind, [])
         if self._is_wild and random.random() < 0.3:
             productions = WILD.get(kind, productions)
-        if depth > 0 and self._tests < 2 and random.random() < 0.12:
+        if depth > 0 and self._tests < 2 and random.random() < 0.08:
             self._tests += kind in ("element", "mask", "total")  # each doubles the kernels
             return f"(<{kind}> if <bool> else <{kind}>)"
         # Settings stay short, so that most of a formula works on elements.
-        if productions and depth > 0 and random.random() < (0.6 if kind in VALUES else 0.9):
+        goes_on = 0.6 if kind in VALUES else 0.8 if depth == 1 else 1
+        if productions and depth > 0 and random.random() < goes_on:
             return random.choice(productions)
         return self._leaf(kind)
 
@@ -191,7 +194,9 @@ class Grammar:
             name = random.choice(guarded).name
             return f"({self._leaf(kind)} if {name} is None else {name})"
         if kind == "mask":
-            names += [each.name for each in self._arguments if each.is_mask]
+            # Alone, or with only other arguments, a bool tensor is a number like any other.
+            beside = "" if self._is_wild else f" {random.choice('&|')} (<tensor> > <number>)"
+            names += [f"({name}{beside})" for name in self._masks]
         if names and (declared == "Tensor" or random.random() < 0.7):
             return random.choice(names)
         return self._constant(kind)

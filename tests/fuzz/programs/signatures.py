@@ -79,7 +79,7 @@ def random_value(random, argument, *, is_wild=False):
     )
     if argument.kind == argument.base:
         return random.choice(values)
-    return random.choices(values, k=argument.size or random.randrange(4))
+    return random.choices(values, k=argument.size or random.choice([0, 1, 2, 2, 3, 3]))
 
 
 def random_default(random, argument, *, is_wild):
