@@ -20,5 +20,5 @@ dependencies:
   - nlohmann_json
   - zlib
   # PyTorch brings conda's copies of these, which would be written over pip's.
-  - jinja2
+  - jinja2>=3.1,<3.2
   - numpy

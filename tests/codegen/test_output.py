@@ -100,6 +100,19 @@ def test_internal_ops_come_last_in_the_reference(load, schema):
     assert headings == ["## a", "## z", "## Internal ops", r"### \_part"]
 
 
+def test_an_op_with_the_name_of_a_type_leaves_the_stub_s_types_alone(load, schema):
+    entries = """
+    - {func: 'str(Tensor x) -> Tensor', autocast: none, composite: x}
+    - {func: 'tuple(Tensor x) -> Tensor', autocast: none, composite: x}
+    - {func: 'z(Tensor x, str s, Dimname n) -> (Tensor, Tensor)', autocast: none, composite: '(x, x)'}
+    """
+    stub = {}
+    exec(render(load(schema(entries)))["ops.pyi"], stub)
+    hints = stub["z"].__annotations__
+    assert (hints["s"], hints["n"]) == (str, str)
+    assert hints["return"] == tuple[opsmith.Tensor, opsmith.Tensor]
+
+
 def test_the_committed_reference_is_current():
     reference = render(load_library(ROOT / "ops.yaml", None))["ops.md"]
     committed = (ROOT / "docs/ops.md").read_text("utf-8")

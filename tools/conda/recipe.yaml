@@ -40,7 +40,7 @@ requirements:
       then: ${{ compiler('cuda') }}
   host:
     - python
-    - jinja2 >=3.1
+    - jinja2 >=3.1,<3.2
     - pyyaml >=6
     - nanobind >=2.12
     - dlpack
@@ -56,7 +56,7 @@ requirements:
         - cudnn >=9
   run:
     - python
-    - jinja2 >=3.1
+    - jinja2 >=3.1,<3.2
     - pyyaml >=6
     - numpy >=2.3
     - ninja >=1.11
