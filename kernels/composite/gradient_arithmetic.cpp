@@ -60,11 +60,11 @@ Tensor total(Reduction reduction, const Tensor& elements, IntList dims) {
       break;
   }
   // Empty dimensions come last, since the others may be too long to be filled with ones.
-  Dims order = dims;
-  std::ranges::stable_partition(order, [&](int64_t dim) { return elements.size(dim) != 0; });
   Tensor product = elements;
-  for (const int64_t dim : order) {
-    product = prod(product, dim, true);
+  for (const bool empty : {false, true}) {
+    for (const int64_t dim : dims) {
+      if ((elements.size(dim) == 0) == empty) product = prod(product, dim, true);
+    }
   }
   return product;
 }

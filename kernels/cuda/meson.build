@@ -45,6 +45,8 @@ nvcc_arguments = [
   # Without fused multiply-adds of nvcc's choosing, a value does not depend on its place in a loop.
   '--fmad=false',
   '-Xcompiler=-Wno-missing-field-initializers',
+  # Meson does not pass `gnu_symbol_visibility` on to nvcc.
+  '-Xcompiler=-fvisibility=hidden',
   '-Xfatbin=-compress-all',
   '-Xptxas=--warn-on-spills',
 ]
@@ -87,7 +89,6 @@ cuda_plugin = shared_library(
   link_language: 'cpp',
   # With the new tags, LD_LIBRARY_PATH comes before the run-time search path.
   link_args: export_arguments + ['-Wl,--enable-new-dtags'],
-  gnu_symbol_visibility: 'hidden',
   build_rpath: toolkit_lib,
   install_rpath: '$ORIGIN:' + toolkit_lib,
   override_options: ['cuda_std=c++20'],

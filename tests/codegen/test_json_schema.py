@@ -18,7 +18,9 @@ FILES = [
     ROOT / "ops.yaml",
     *(p for folder in ("examples", "tests", "tools") for p in (ROOT / folder).rglob("*.yaml")),
 ]
-SCHEMAS = [path for path in FILES if re.search(r"^ops:", path.read_text("utf-8"), re.MULTILINE)]
+SCHEMAS = [
+    path for path in FILES if re.search(r"^namespace:", path.read_text("utf-8"), re.MULTILINE)
+]
 
 ENTRY = {"func": "f(Tensor x) -> Tensor", "autocast": "none", "pointwise": "x"}
 KERNELS = {"pointwise": None, "shape": "x.shape"}

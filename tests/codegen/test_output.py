@@ -104,7 +104,9 @@ def test_an_op_with_the_name_of_a_type_leaves_the_stub_s_types_alone(load, schem
     entries = """
     - {func: 'str(Tensor x) -> Tensor', autocast: none, composite: x}
     - {func: 'tuple(Tensor x) -> Tensor', autocast: none, composite: x}
-    - {func: 'z(Tensor x, str s, Dimname n) -> (Tensor, Tensor)', autocast: none, composite: '(x, x)'}
+    - func: z(Tensor x, str s, Dimname n) -> (Tensor, Tensor)
+      autocast: none
+      composite: (x, x)
     """
     stub = {}
     exec(render(load(schema(entries)))["ops.pyi"], stub)

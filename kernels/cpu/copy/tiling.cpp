@@ -11,8 +11,8 @@ namespace {
 constexpr int64_t kSmallTile = 128;
 
 /// Tiles are cut at multiples of these, so that they hold whole vectors and whole blocks.
-constexpr int64_t kColumnMultiple = 32;
-constexpr int64_t kRowMultiple = 8;
+constexpr int64_t kTileColumnMultiple = 32;
+constexpr int64_t kTileRowMultiple = 8;
 
 /// At most `limit`, and a multiple of `multiple` unless it is all of `size` or is too small.
 int64_t cut(int64_t size, int64_t limit, int64_t multiple) {
@@ -157,8 +157,8 @@ int64_t square_rows(int64_t capacity) {
 TileShape fit_tile(TileShape whole, int64_t capacity, int64_t min_rows) {
   if (whole.columns * whole.rows <= capacity && whole.columns > 0 && whole.rows > 0) return whole;
   const int64_t rows = std::clamp<int64_t>(whole.rows, 1, min_rows);
-  const int64_t columns = cut(whole.columns, capacity / rows, kColumnMultiple);
-  return {columns, cut(whole.rows, capacity / columns, kRowMultiple)};
+  const int64_t columns = cut(whole.columns, capacity / rows, kTileColumnMultiple);
+  return {columns, cut(whole.rows, capacity / columns, kTileRowMultiple)};
 }
 
 TileShape fit_tile(const LoopNest& nest, int64_t capacity) {

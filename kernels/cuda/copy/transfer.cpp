@@ -63,7 +63,7 @@ bool is_pageable(const Tensor& tensor) {
 }
 
 /// Queues the crossing on the active stream, which is that of `to` unless `to` is on the host.
-void cross(const Tensor& to, const Tensor& from) {
+void copy_across(const Tensor& to, const Tensor& from) {
   const size_t bytes = to.numel() * element_size(to.dtype());
   if (to.device().is_cpu() || from.device().is_cpu()) {
     const auto kind = to.device().is_cpu() ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice;
@@ -93,7 +93,7 @@ void copy(const Tensor& self, const Tensor& src, bool non_blocking) {
   const Tensor sent = prepare(self, src);
   const bool is_direct = are_alike(self, sent);
   const Tensor received = is_direct ? self : allocate_like(sent, self.device());
-  cross(received, sent);
+  copy_across(received, sent);
   if (self.device().is_cpu() || (src.device().is_cpu() && !(non_blocking && is_pageable(sent)))) {
     wait_for_stream();
   }

@@ -9,7 +9,7 @@ constexpr int64_t kLeastTermsPerThread = 64;
 
 template <class T>
 __global__ void __launch_bounds__(kSumThreads, 2)
-    dots_kernel(const __grid_constant__ DeviceProduct<T> product, int64_t outputs, Team team) {
+    dots_kernel(const __grid_constant__ DeviceProduct<T> product, int64_t outputs, SumTeam team) {
   team.for_each_sum(outputs, [&](int64_t index, bool is_real) {
     Total<T> total = 0;
     if (is_real) {
@@ -29,25 +29,25 @@ __global__ void __launch_bounds__(kSumThreads, 2)
 
 /// Neighbouring threads must read neighbouring elements of the larger factor. So they share a sum
 /// if it is dense along the inner dimension, and otherwise take one each.
-Team team_for(const Product& product) {
+SumTeam team_for(const Product& product) {
   const bool is_dense_inside =
       product.rows > product.columns
           ? std::abs(product.left.column_stride) <= std::abs(product.left.row_stride)
           : std::abs(product.right.row_stride) <= std::abs(product.right.column_stride);
   if (!is_dense_inside && std::max(product.rows, product.columns) >= kWarpSize) return {1};
-  return Team::for_terms(product.depth, product.outputs());
+  return SumTeam::for_terms(product.depth, product.outputs());
 }
 
 }  // namespace
 
 void multiply_by_dots(const Product& product) {
-  const Team team = team_for(product);
+  const SumTeam team = team_for(product);
   const unsigned blocks = blocks_for(product.outputs(), team.per_block());
   visit_sum_type(product.dtype, [&]<class T>(std::type_identity<T>) {
     multiply_in_parts<T>(product, blocks, kLeastTermsPerThread * team.size,
                          [&](const DeviceProduct<T>& on_device, unsigned parts) {
                            launch(dots_kernel<T>,
-                                  {{blocks, parts}, kSumThreads, Team::kSharedBytes}, on_device,
+                                  {{blocks, parts}, kSumThreads, SumTeam::kSharedBytes}, on_device,
                                   product.outputs(), team);
                          });
   });

@@ -8,7 +8,7 @@ namespace {
 template <class T>
 __global__ void __launch_bounds__(kSumThreads)
     finish_kernel(const __grid_constant__ DeviceProduct<T> product, PartialSums sums,
-                  int64_t outputs, Team team) {
+                  int64_t outputs, SumTeam team) {
   team.for_each_sum(outputs, [&](int64_t index, bool is_real) {
     Total<T> total = 0;
     team.share(
@@ -114,10 +114,10 @@ void finish(const Product& product, const PartialSums& sums) {
                   Divider<int32_t>(static_cast<int32_t>(product.columns / kStretch)),
                   Divider<int32_t>(static_cast<int32_t>(product.rows)));
   }
-  const Team team = Team::for_terms(sums.parts, outputs);
+  const SumTeam team = SumTeam::for_terms(sums.parts, outputs);
   visit_sum_type(product.dtype, [&]<class T>(std::type_identity<T>) {
     launch(finish_kernel<T>,
-           {blocks_for(outputs, team.per_block()), kSumThreads, Team::kSharedBytes},
+           {blocks_for(outputs, team.per_block()), kSumThreads, SumTeam::kSharedBytes},
            DeviceProduct<T>(product), sums, outputs, team);
   });
 }

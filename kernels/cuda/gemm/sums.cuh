@@ -65,13 +65,13 @@ struct MultiplyAdd {
 };
 
 /// The threads that share one sum: a power of two up to a warp, or the whole block.
-struct Team {
+struct SumTeam {
   int size;
 
   static constexpr size_t kSharedBytes = kWarpSize * sizeof(uint64_t);
 
   /// Enough threads to read `length` neighbouring terms well, for each of `sums` sums.
-  static Team for_terms(int64_t length, int64_t sums) {
+  static SumTeam for_terms(int64_t length, int64_t sums) {
     constexpr int64_t kTermsPerThread = 8;
     const bool warps_fill_device = sums >= int64_t{32} * device_limits().multiprocessors;
     if (length >= kTermsPerThread * kSumThreads && !warps_fill_device) return {kSumThreads};
@@ -142,7 +142,7 @@ struct Both {
 /// is that of reading.
 template <class T, bool kReadsPacks, class Fold>
 __device__ Total<T> fold_runs(const Run& left, const Run& right, DType dtype, int64_t length,
-                              Team team, Fold fold) {
+                              SumTeam team, Fold fold) {
   Total<T> total = 0;
   visit_stored_type<T>(dtype, [&]<class Stored>(std::type_identity<Stored>) {
     const Stored* const lefts = static_cast<const Stored*>(left.data) + left.offset;

@@ -2,6 +2,9 @@
 // to a kernel, and it must cost neither time nor memory.
 #include <opsmith/core/dlpack.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "support.h"
 
 namespace opsmith::test {
