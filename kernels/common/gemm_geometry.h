@@ -107,15 +107,6 @@ class OPSMITH_API GemmGeometry {
     return {out().transposed(), right().transposed(), left().transposed(), addend().transposed()};
   }
 
-  /// The same strides with sizes that are no larger.
-  GemmGeometry cropped(int64_t rows, int64_t columns, int64_t depth) const {
-    GemmGeometry result = *this;
-    result.rows_ = rows;
-    result.columns_ = columns;
-    result.depth_ = depth;
-    return result;
-  }
-
  private:
   struct Strides {
     int64_t row;

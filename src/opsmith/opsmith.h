@@ -17,6 +17,6 @@
 #include <opsmith/dispatch/registry.h>
 #include <opsmith/observers/call_graph.h>
 #include <opsmith/observers/profiler.h>
+#include <opsmith/observers/selection_recorder.h>
 #include <opsmith/ops.h>
-#include <opsmith/selection/recorder.h>
 #include <opsmith/training/grad_scaler.h>

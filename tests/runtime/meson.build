@@ -36,7 +36,7 @@ runtime_tests = executable(
   'dispatch/observer_test.cpp',
   'infer/promotion_test.cpp',
   'infer/shape_test.cpp',
-  'selection/recorder_test.cpp',
+  'observers/selection_recorder_test.cpp',
   'server/allocation_test.cpp',
   'server/exception_test.cpp',
   'server/exit_test.cpp',

@@ -273,11 +273,6 @@ HWY_INLINE half_detail::Halves<D> pack_even_odd_bfloat16(D d, hn::Vec<D> even, h
   }
 }
 
-template <class D>
-HWY_INLINE void store_even_odd_bfloat16(D d, hn::Vec<D> even, hn::Vec<D> odd, uint16_t* to) {
-  hn::StoreU(pack_even_odd_bfloat16(d, even, odd), hn::Repartition<uint16_t, D>(), to);
-}
-
 }  // namespace opsmith::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -1,7 +1,7 @@
 // Lets a selective build drop the loops of the dtypes that it does not list.
 #pragma once
 
-#include <opsmith/selection/selection.h>
+#include <opsmith/dispatch/selection.h>
 
 #ifdef OPSMITH_IN_SELECTIVE_CORE
 #include "selected_dtypes.h"

@@ -13,9 +13,6 @@ namespace opsmith::cuda {
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFFU;
 
-/// The most blocks along y and z.
-inline constexpr int64_t kMaxGridHeight = 65535;
-
 struct LaunchShape {
   dim3 grid;
   dim3 block;

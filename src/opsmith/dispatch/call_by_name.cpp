@@ -1,7 +1,7 @@
 #include <opsmith/dispatch/call.h>
 #include <opsmith/dispatch/call_by_name.h>
 #include <opsmith/dispatch/registry.h>
-#include <opsmith/selection/selection.h>
+#include <opsmith/dispatch/selection.h>
 
 #include <algorithm>
 

@@ -11,5 +11,6 @@ library_sources += files(
   'outputs.cpp',
   'realign.cpp',
   'registry.cpp',
+  'selection.cpp',
   'value.cpp',
 )

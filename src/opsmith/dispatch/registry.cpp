@@ -1,7 +1,7 @@
 #include <opsmith/core/forks.h>
 #include <opsmith/core/lifetime.h>
 #include <opsmith/dispatch/registry.h>
-#include <opsmith/selection/selection.h>
+#include <opsmith/dispatch/selection.h>
 
 #include <algorithm>
 #include <map>

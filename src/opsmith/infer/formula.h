@@ -38,13 +38,11 @@ struct Formula {
   ResultRule result = ResultRule::Promoted;
   bool floats = false;          // integers become float32
   bool tests_floats = false;    // a test needs floats even where the result is an integer
-  bool divides = false;         // integer division can meet a zero, which is kDivisionByZero
+  bool divides = false;         // integer division can meet a zero
   bool wide_integers = false;   // integers compute in int64 whatever their dtype
   bool needs_integers = false;  // it works on bits, so it has no loops for floats
   bool needs_elements = false;  // a reduction has no value for an empty input
 };
-
-inline constexpr uint32_t kDivisionByZero = 1U << 31;
 
 struct FormulaWindows;  // see kernels/common/formula_windows.h
 
@@ -76,7 +74,7 @@ struct FormulaCall {
   const FormulaWindows* windows = nullptr;
 };
 
-/// Returns the bits of the requirements that failed, and kDivisionByZero.
+/// Returns the bits of the requirements that failed, and bit 31 for an integer division by zero.
 using FormulaKernel = uint32_t (*)(const FormulaCall&);
 
 }  // namespace opsmith::detail

@@ -6,5 +6,6 @@ library_sources += files(
   'picture.cpp',
   'profiler.cpp',
   'quoting.cpp',
+  'selection_recorder.cpp',
   'storage_serials.cpp',
 )

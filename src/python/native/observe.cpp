@@ -4,7 +4,7 @@
 #include <opsmith/core/forks.h>
 #include <opsmith/observers/call_graph.h>
 #include <opsmith/observers/profiler.h>
-#include <opsmith/selection/recorder.h>
+#include <opsmith/observers/selection_recorder.h>
 
 #include <algorithm>
 #include <list>

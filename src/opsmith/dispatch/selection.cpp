@@ -1,4 +1,4 @@
-#include <opsmith/selection/selection.h>
+#include <opsmith/dispatch/selection.h>
 
 namespace opsmith::detail {
 

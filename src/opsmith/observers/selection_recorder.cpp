@@ -1,6 +1,6 @@
 #include <opsmith/core/forks.h>
 #include <opsmith/dispatch/registry.h>
-#include <opsmith/selection/recorder.h>
+#include <opsmith/observers/selection_recorder.h>
 
 #include <set>
 

@@ -1,1 +1,0 @@
-library_sources += files('recorder.cpp', 'selection.cpp')
