@@ -176,7 +176,7 @@ class Lowering:
             node = self.graph.constant(int(value.value) if is_bool else value.value)
         elif (value.kind in _ARGUMENTS and value.type == TENSOR) or value.type.is_number:
             node = self.operand(self._budget.admit(term, value), key)
-            self.origins.setdefault(node, term)
+            self.origins.setdefault(node, term.as_passed())
         elif value.type.optional or value == literal(None):
             hint = f"guard it, as in 'a if {term.text} is None else a * {term.text}'"
             raise term.mistake(f"{quoted(term.text)} may be None here", hint)

@@ -80,6 +80,15 @@ class Term(NamedTuple):
             term = value
         return term
 
+    def as_passed(self) -> "Term":
+        """For an argument of an inlined op, what its callers gave, so that messages quote them."""
+        term = self
+        while term.scope.callers and isinstance(term.node, ast.Name):
+            if not isinstance(given := term.scope.names.get(term.node.id), Term):
+                break
+            term = given
+        return term
+
     def mentions(self) -> tuple[list["Term"], list[tuple["Term", str]]]:
         """The names of values in it, and its calls of functions, each with the function's name."""
         names, calls = [], []

@@ -57,6 +57,14 @@ def test_the_entry_is_refused(load, schema, name):
         load(schema(entries))
 
 
+@pytest.mark.parametrize("body", ["div(mean(x), mine)", "mean(x) + silu(relu(mine))"])
+def test_a_tensor_outside_a_reduction_is_named_as_the_user_passed_it(load, schema, body):
+    text = schema(entry("f(Tensor x, Tensor mine) -> Tensor", reduce=body))
+    column = text.splitlines()[3].rindex("mine") + 1
+    with pytest.raises(SchemaError, match=f":4:{column}: error: 'mine' is used outside"):
+        load(text)
+
+
 def test_a_condition_that_shares_its_parts_stays_small(load, schema):
     (op,) = load(schema(formula("Tensor x, Tensor v0", "where(v60, x, 0)", ["# & #"] * 60))).ops
     assert len(op.body.loops[0].elements.steps) == 65

@@ -2,11 +2,13 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import opsmith
+from tests.cli.running import run
 
 from .cpp_surface import declared_names, is_detail
 from .promises import not_kept
@@ -90,3 +92,8 @@ def test_the_plugin_exports_its_runtime_and_no_kernel():
 def test_only_additions_keep_a_promise(later, is_kept):
     promised = "op f(Tensor x, int[2] n=[1, 2], *, bool b=False) -> Tensor | out"
     assert not_kept([promised], by=[later]) == ([] if is_kept else [promised])
+
+
+def test_each_public_module_needs_no_import_of_its_own():
+    program = "import opsmith as o; o.cuda, o.optim, o.sysconfig, print(o.testing.__name__)"
+    assert run(sys.executable, "-c", program).stdout == "opsmith.testing\n"

@@ -202,3 +202,38 @@ def test_a_bad_cache_limit_is_refused(limit, error):
     with pytest.raises(error, match="must"):
         opsmith.set_cpu_cache_limit(limit)
     assert opsmith.cpu_cache_limit() == before
+
+
+def test_ops_fit_the_stack_that_the_manual_asks_for(run_python):
+    """64 KiB are for Python. ASan pads every frame, so it gets four times the stack."""
+    program = """
+import os, threading, opsmith as o
+o.set_num_threads(1)
+
+def work():
+    for dtype in (o.bfloat16, o.float32, o.float64):
+        x = o.randn([2, 40, 33, 35], dtype=dtype).requires_grad_()
+        crossed, filters = x.transpose(1, 3), o.randn([40, 40, 3, 3], dtype=dtype)
+        for y in (
+            o.lerp(x, crossed.contiguous().transpose(1, 3), x[:, :1]),
+            x.var([0, 2]),
+            crossed.amax([1]),
+            o.mse_loss(x, x.flip([3])),
+            x @ x.transpose(2, 3),
+            o.conv2d(x, filters),
+            x.softmax(1),
+            o.layer_norm(x, [35]),
+            o.lp_pool2d(x.abs(), 2, 3),
+            o.max_pool2d(x, 3),
+            x.sort(2)[0],
+            o.scaled_dot_product_attention(x, x, x),
+            x.cumsum(2),
+            o.upsample_bilinear2d(x, [50, 50], False),
+        ):
+            y.sum().backward()
+    print("done")
+
+threading.stack_size((256 + 64) * 1024 * (4 if "ASAN_OPTIONS" in os.environ else 1))
+threading.Thread(target=work).start()
+"""
+    assert run_python(program) == "done"

@@ -157,7 +157,7 @@ __global__ void __launch_bounds__(kSumThreads,
 
 template <class T>
 __global__ void __launch_bounds__(kSumThreads, 2)
-    pairs_kernel(const __grid_constant__ Distances all, int64_t pairs, Team team) {
+    pairs_kernel(const __grid_constant__ Distances all, int64_t pairs, SumTeam team) {
   const AddPower<Norm::Any, T> fold{static_cast<T>(all.p)};
   team.for_each_sum(pairs, [&](int64_t pair, bool is_real) {
     const int64_t line = is_real ? pair / all.right.count : 0;
@@ -200,8 +200,8 @@ void measure_in(const Distances& all) {
                   across);
   }
   const int64_t pairs = all.batch * all.left.count * all.right.count;
-  const Team team = Team::for_terms(all.features, pairs);
-  launch(pairs_kernel<T>, {blocks_for(pairs, team.per_block()), kSumThreads, Team::kSharedBytes},
+  const SumTeam team = SumTeam::for_terms(all.features, pairs);
+  launch(pairs_kernel<T>, {blocks_for(pairs, team.per_block()), kSumThreads, SumTeam::kSharedBytes},
          all, pairs, team);
 }
 

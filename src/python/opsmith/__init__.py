@@ -96,16 +96,17 @@ __all__ = [
 _numpy.add_methods()
 
 if _TYPE_CHECKING:
+    from . import testing as testing
     from . import torch as torch
     from ._ops import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> object:
-        """The bridge imports PyTorch, so it is imported only when it is named."""
-        if name != "torch":
+        """These import PyTorch and the generator, so they are imported only when named."""
+        if name not in ("testing", "torch"):
             raise AttributeError(f"module 'opsmith' has no attribute {name!r}")
         try:
-            return _import_module(".torch", __name__)
+            return _import_module(f".{name}", __name__)
         except ModuleNotFoundError as error:
             if error.name != "torch":
                 raise
