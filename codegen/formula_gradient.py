@@ -125,6 +125,12 @@ class _Builder:
             return replaced
         return outputs
 
+    def _reduction_under(self, partials: int) -> Step:
+        """If that is the root, the result may stand in its place."""
+        reduction = self._graph.steps[partials].operands[0]
+        is_result = self._lowering.operands.get(reduction) is RESULT
+        return self._graph.steps[self._root if is_result else reduction]
+
     def _elements_of(self, total: Step) -> Expression:
         source = total.operands[0]
         if source in self._names:
@@ -165,7 +171,7 @@ class _Builder:
                 if self._operation(node) not in functions:
                     continue
                 is_partials = self._operation(node) == "partials"
-                total = graph.steps[graph.steps[node].operands[0] if is_partials else node]
+                total = self._reduction_under(node) if is_partials else graph.steps[node]
                 elements = self._elements_of(total)
                 inputs[node] = operand(Expression("totals", TENSOR, value=len(totals)))
                 totals.append(

@@ -65,6 +65,10 @@ def test_a_stated_gradient_replaces_only_its_own(slopes):
     assert listed(slopes.quantize, [0.3, 1.4], 0.5) == [[1, 1], 4]
 
 
+def test_a_derived_gradient_of_a_reduction_stands_beside_one_that_reads_the_result(slopes):
+    assert_gradients(slopes.product_of_pairs, lambda x, y: (x * y).prod(), [6], [6])
+
+
 def test_an_inlined_op_keeps_its_gradient(slopes):
     # 2 * quantize(2 * x) * 2, and relu's 0 at its kink where `maximum` would give a half.
     assert listed(slopes.squared_quantized, [0.0, 0.7], 0.5, only=0) == [[0, 7]]

@@ -91,3 +91,10 @@ ops:
     composite: x
     grad: {x: -grad}
     test: {skip: gradient}
+
+  - func: product_of_pairs(Tensor x, Tensor y) -> Tensor
+    autocast: none
+    dtypes: [float64]
+    reduce: prod(x * y)
+    grad: {x: grad * result / x}
+    test: {samples: "product_of_pairs(uniform(1, 2, [5]), uniform(1, 2, [5]))"}
