@@ -32,6 +32,10 @@ class Entry:
         return DTYPE_GROUPS[given] if isinstance(given, str) else tuple(given)
 
 
+def _refuse_namespace(name):
+    return "is the built-in one" if name == "opsmith" else legality.refuse_namespace(name)
+
+
 def schema_text(namespace, entries):
     """Each entry is on a line of its own, from the fourth on."""
     lines = (f"- {json.dumps(entry.keys, ensure_ascii=False)}\n" for entry in entries)
@@ -44,7 +48,7 @@ class Author:
     def __init__(self, random, *, shares_names):
         """With `shares_names`, ops overload each other, and so do their C++ functions."""
         self._random, self._shares_names = random, shares_names
-        self.namespace = Namer(random, AWKWARD, _accepted_by(legality.refuse_namespace)).take()
+        self.namespace = Namer(random, AWKWARD, _accepted_by(_refuse_namespace)).take()
         pool = AWKWARD + MEANINGFUL * shares_names
         self._op_names = Namer(random, pool, _accepted_by(legality.refuse_op_name))
         self._function_names = Namer(random, pool, _accepted_by(legality.refuse_op_name))
