@@ -75,6 +75,10 @@ foreach line : nvcc_plan.stderr().splitlines()
   endif
 endforeach
 
+plugin_link_arguments = [
+  '-Wl,-Bsymbolic-functions',
+  '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+]
 cuda_plugin = shared_library(
   'opsmith_cuda',
   cuda_kernel_sources,
@@ -88,7 +92,7 @@ cuda_plugin = shared_library(
   link_with: libopsmith,
   link_language: 'cpp',
   # With the new tags, LD_LIBRARY_PATH comes before the run-time search path.
-  link_args: export_arguments + ['-Wl,--enable-new-dtags'],
+  link_args: plugin_link_arguments + ['-Wl,--enable-new-dtags'],
   build_rpath: toolkit_lib,
   install_rpath: '$ORIGIN:' + toolkit_lib,
   override_options: ['cuda_std=c++20'],

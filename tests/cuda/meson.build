@@ -29,7 +29,7 @@ cuda_plugin_on_host = shared_library(
   cpp_pch: precompiled_header,
   link_whole: cuda_host_code,
   link_with: libopsmith,
-  link_args: export_arguments,
+  link_args: plugin_link_arguments,
   gnu_symbol_visibility: 'inlineshidden',
   override_options: ['optimization=1'],
 )
