@@ -67,6 +67,12 @@ def test_each_kernel_settles_sums_that_leave_the_range(p, points):
     assert_near(opsmith.cdist(x, x, p), expected)
 
 
+@pytest.mark.parametrize("points", [5, 10])
+def test_a_p_beyond_float32_gives_the_largest_difference(points):
+    x = on_cuda(points, 4)
+    assert_near(opsmith.cdist(x, x, 1e39), distances(x, x, math.inf))
+
+
 def test_a_long_distance_in_a_tile_does_not_drift():
     x = torch.full([9, 2**14], 0.7)
     x1, x2 = (to_opsmith(points).to("cuda") for points in (x, -x))

@@ -208,6 +208,8 @@ void measure_in(const Distances& all) {
 void measure(const Tensor& out, IntList batch_sizes, const Tensor& left, const Tensor& right,
              double p, bool is_triangle) {
   if (left.size(-1) == 0) return fill(out, 0);
+  // A fold in float32 takes such a p for infinity, and so must the root that follows it.
+  if (p > std::numeric_limits<float>::max()) p = kInfinity;
   StridedLoop batch(batch_sizes);
   for (const Tensor* points : {&left, &right}) {
     batch.add(points->sizes().drop_last(2), points->strides().drop_last(2));
