@@ -1,5 +1,6 @@
 """What reaches cuBLASLt, and what happens when it refuses, as the shim's stand-in sees it."""
 
+import ctypes
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
@@ -172,3 +173,23 @@ def test_a_thread_that_ends_leaves_its_handle_to_the_next(cublas):
             pool.submit(check_linear, 70).result()
     assert cublas.products == 8
     assert cublas.handles < 8  # a thread may still be ending when the next one starts
+
+
+def test_a_product_in_a_thread_local_destructor_loses_no_handle(cublas):
+    libc = ctypes.CDLL(None)
+    callback = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
+    destructor = callback(lambda _: check_linear(70))
+
+    @callback
+    def work(_):
+        # Registered first, it runs after the destructors of whatever the product sets up.
+        libc.__cxa_thread_atexit_impl(destructor, None, libc.malloc)
+        check_linear(70)
+
+    # Python's own join would not wait for the destructors.
+    for _ in range(4):
+        thread = ctypes.c_ulong()
+        assert libc.pthread_create(ctypes.byref(thread), None, work, None) == 0
+        assert libc.pthread_join(thread, None) == 0
+    assert cublas.products == 8
+    assert cublas.handles <= 1

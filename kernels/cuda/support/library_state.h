@@ -1,10 +1,12 @@
 // Handles of NVIDIA's libraries, one for each thread and device.
 #pragma once
 
+#include <opsmith/core/lifetime.h>
 #include <opsmith/kernels/cuda/runtime/capture.h>
 #include <opsmith/kernels/cuda/runtime/context.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 
 namespace opsmith::cuda {
@@ -13,18 +15,23 @@ namespace opsmith::cuda {
 /// thread uses. Destroying a handle waits for the device, which would spoil any capture, so a
 /// thread that ends leaves its states to later threads.
 template <class State>
-class LibraryState {
+class LibraryState final : public detail::ThreadState {
  public:
   static State& get() {
-    thread_local LibraryState own;
+    if (own_ == nullptr) keep(std::make_unique<LibraryState>());
+    ByDevice& states = own_->states_;
     const int device = active_device().index();
-    auto found = own.states_.find(device);
-    if (found == own.states_.end()) found = own.states_.emplace(device, &acquire(device));
+    auto found = states.find(device);
+    if (found == states.end()) found = states.emplace(device, &acquire(device));
     return *found->second;
   }
 
-  LibraryState(const LibraryState&) = delete;
-  LibraryState& operator=(const LibraryState&) = delete;
+  LibraryState() { own_ = this; }
+  ~LibraryState() override {
+    own_ = nullptr;
+    const std::lock_guard lock(spares_.mutex);
+    spares_.states.merge(states_);
+  }
 
  private:
   using ByDevice = std::multimap<int, State*>;
@@ -33,12 +40,6 @@ class LibraryState {
     std::mutex mutex;
     ByDevice states;
   };
-
-  LibraryState() = default;
-  ~LibraryState() {
-    const std::lock_guard lock(spares_.mutex);
-    spares_.states.merge(states_);
-  }
 
   static State& acquire(int device) {
     // The libraries call the driver, which needs a current context. A new thread has none until a
@@ -53,6 +54,7 @@ class LibraryState {
   }
 
   static inline Spares& spares_ = *new Spares;  // threads may outlive statics
+  static constinit inline thread_local LibraryState* own_ = nullptr;
   ByDevice states_;
 };
 

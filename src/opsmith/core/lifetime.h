@@ -2,6 +2,8 @@
 // side of a fork, so plain static and thread_local objects will not do.
 #pragma once
 
+#include <opsmith/core/export.h>
+
 #include <atomic>
 #include <memory>
 
@@ -28,7 +30,7 @@ class ThreadState {
   ThreadState& operator=(const ThreadState&) = delete;
 
   /// Gives `state` to this thread, until it ends.
-  static void keep(std::unique_ptr<ThreadState> state);
+  OPSMITH_API static void keep(std::unique_ptr<ThreadState> state);
 
  private:
   std::unique_ptr<ThreadState> older_;
