@@ -383,3 +383,17 @@ def test_a_leaf_that_was_frozen_after_the_forward_gets_no_gradient():
     x.requires_grad_(False)
     loss.backward()
     assert x.grad is None
+
+
+@pytest.mark.parametrize(("device", "size"), [("cpu", 2), ("cpu", 0), ("meta", 2)])
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda x, v: x.mul_(v), id="saves what it overwrites"),
+        pytest.param(lambda x, v: x.addr_(v, v, beta=2), id="views what it overwrites"),
+    ],
+)
+def test_in_place_ops_differentiate_on_tensors_without_addresses_too(change, device, size):
+    v = opsmith.ones([size], device=device).requires_grad_()
+    change(opsmith.ones([size, size], device=device), v).sum().backward()
+    assert v.grad.shape == (size,)

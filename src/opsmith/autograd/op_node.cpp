@@ -15,12 +15,6 @@ namespace {
 /// See kPossibleWrite: looking at a tensor through NumPy must not spoil a backward.
 uint32_t count_of_writes(const Tensor& tensor) { return static_cast<uint32_t>(tensor.version()); }
 
-bool overlaps_any(TensorList tensors, TensorList others) {
-  return std::ranges::any_of(tensors, [&](const Tensor& tensor) {
-    return std::ranges::any_of(others, [&](const Tensor& t) { return may_overlap(tensor, t); });
-  });
-}
-
 /// The saved values without the stand-ins, which observers would take for tensors of the program.
 std::vector<Value> without_stand_ins(const Op& op, std::vector<Value> saved, uint64_t reads) {
   const size_t count = op.arguments.size();
@@ -32,6 +26,15 @@ std::vector<Value> without_stand_ins(const Op& op, std::vector<Value> saved, uin
 }
 
 }  // namespace
+
+bool is_changed_with(TensorList tensors, TensorList written) {
+  return std::ranges::any_of(tensors, [&](const Tensor& tensor) {
+    return std::ranges::any_of(written, [&](const Tensor& other) {
+      // Empty tensors and those on meta have no addresses, but do share a version and views.
+      return tensor.impl().storage == other.impl().storage || may_overlap(tensor, other);
+    });
+  });
+}
 
 const GradientRule* find_rule(const Op& op, size_t argument) {
   const auto* found = std::ranges::find(op.gradient.rules, argument, &GradientRule::argument);
@@ -69,7 +72,7 @@ OpNode::OpNode(const Call& call, TensorList written)
   saved_->versions.reserve(inputs.size() + op_.results.size());
   for (size_t i = 0; i < count; ++i) {
     const Value& argument = call.arguments[i];
-    save(argument, (reads_ >> i & 1U) != 0, overlaps_any(argument.tensors(), written));
+    save(argument, (reads_ >> i & 1U) != 0, is_changed_with(argument.tensors(), written));
   }
 }
 

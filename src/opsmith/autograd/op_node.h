@@ -7,6 +7,9 @@
 
 namespace opsmith::detail {
 
+/// Whether a write to `written` may change one of `tensors`.
+bool is_changed_with(TensorList tensors, TensorList written);
+
 /// Null if the op states no gradient for that argument.
 const GradientRule* find_rule(const Op& op, size_t argument);
 

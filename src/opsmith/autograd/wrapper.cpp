@@ -5,7 +5,6 @@
 #include <opsmith/autograd/history.h>
 #include <opsmith/autograd/op_node.h>
 #include <opsmith/core/make_tensor.h>
-#include <opsmith/core/overlap.h>
 
 #include <algorithm>
 
@@ -175,7 +174,7 @@ void record_by_parts(Call& call) {
   for (size_t i = 0; i < op.arguments.size(); ++i) {
     if (op.arguments[i].aliased) continue;
     replace_tensors(call.arguments[i], [&](const Tensor& tensor) {
-      const bool is_overwritten = !call.out.empty() && may_overlap(tensor, call.out[0]);
+      const bool is_overwritten = is_changed_with({&tensor, 1}, call.out);
       const bool is_misaligned = (tensor.impl().load_flags() & kMisaligned) != 0;
       return is_overwritten || is_misaligned ? arithmetic::copy(tensor) : tensor;
     });
