@@ -21,7 +21,7 @@ FUZZERS = {
     "schema": (seeds.yaml_schemas, mutations.change_file, properties.check_schema),
     "signature": (seeds.json_schemas, mutations.change_signature, properties.check_schema),
     "formula": (seeds.json_schemas, mutations.change_formula, properties.check_schema),
-    "selection": (seeds.selections, mutations.change_file, properties.check_selection),
+    "selection": (seeds.selections, mutations.change_selection, properties.check_selection),
 }
 _INPUT = "input.yaml"
 _LIMITS = ("-max_len=8192", "-len_control=0", "-timeout=20", "-rss_limit_mb=1024")
@@ -32,7 +32,7 @@ def fuzz(name, options, scratch, outcomes):
     make_seeds, change, check = FUZZERS[name]
     chooser = random.Random(options.seed)
     files = make_seeds(lambda found: chooser.sample(found, min(len(found), options.samples)))
-    if change is mutations.change_file:
+    if change in (mutations.change_file, mutations.change_selection):
         change = partial(change, others=files)
     corpus, seed_folder = options.folder / name / "corpus", scratch / "seeds"
     corpus.mkdir(parents=True, exist_ok=True)

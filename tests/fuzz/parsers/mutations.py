@@ -13,87 +13,28 @@ from . import seeds
 
 _WORD = re.compile(r"\"[^\"\n]*\"|[\w.]+|\s+|->|.")
 _YAML_WORDS = (
-    *[
-        "-",
-        ":",
-        "?",
-        ",",
-        "[",
-        "]",
-        "{",
-        "}",
-        "#",
-        "&a",
-        "*a",
-        "!t",
-        "!!str",
-        "|",
-        ">-",
-        "|2+",
-        "'",
-        '"',
-        "\\",
-        "\\x",
-        "\\U0010ffff",
-        "%YAML",
-        "%TAG",
-        "!%ff",
-    ],
+    *("-", ":", "?", ",", "[", "]", "{", "}", "#", "&a", "*a", "!t", "!!str", "|", ">-", "|2+"),
+    *("'", '"', "\\", "\\x", "\\U0010ffff", "%YAML", "%TAG", "!%ff"),
     *("\t", "\r", "\n", "\n  ", "\n---\n", "\n...\n", "<<: *a", ": ", "- ", "~", "null", "yes"),
     *"\0\x85\xa0\u2028\ufeff\u201c\xe9\U0001f600",
 )
 _ENCODINGS = ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le", "cp1252")
-_TYPES = [
-    "Tensor",
-    "Scalar",
-    "int",
-    "SymInt",
-    "float",
-    "bool",
-    "str",
-    "ScalarType",
-    "Device",
-    "Dimname",
-    "MemoryFormat",
-]
+_TYPES = (
+    *("Tensor", "Scalar", "int", "SymInt", "float", "bool", "str"),
+    *("ScalarType", "Device", "Dimname", "MemoryFormat"),
+)
+_DTYPES = ("all", "integer", "floating", "bool", "uint8", "int32", "float16", "float64")
 _MARKS = ("", "", "", "?", "[]", "[1]", "[2]", "[16]", "[2]?", "(a)", "(a!)", "(a -> *)", "(b!)[]")
 _CONSTANTS = (
-    *[
-        "0",
-        "1",
-        "-1",
-        "2",
-        "3",
-        "0.5",
-        "-0.0",
-        "1e308",
-        "1e999",
-        "1e-320",
-        "2147483648",
-        "inf",
-        "None",
-        "True",
-        "False",
-        "[]",
-        "[0,1]",
-        "[1.5]",
-    ],
+    *("0", "1", "-1", "2", "3", "0.5", "-0.0", "1e308", "1e999", "1e-320", "2147483648", "inf"),
+    *("None", "True", "False", "[]", "[0,1]", "[1.5]"),
     *["9223372036854775807", "-9223372036854775808", "float32", "int64", "bool", "channels_last"],
     *('"cpu"', '"N"', '""', '"tanh"', r'"\\*/{{\"é"'),
 )
-_SPECIAL_NAMES = [
-    "dim",
-    "keepdim",
-    "dtype",
-    "reduction",
-    "kernel_size",
-    "stride",
-    "grad",
-    "result",
-    "self",
-    "out",
-    "op",
-]
+_SPECIAL_NAMES = (
+    *("dim", "keepdim", "dtype", "reduction", "kernel_size", "stride"),
+    *("grad", "result", "self", "out", "op"),
+)
 _FORMS = """
     -A ; +A ; ~A ; not A ; A + B ; A - B ; A * B ; A / B ; A // B ; A % B ; A ** B ; A @ B ; A & B
     A | B ; A ^ B ; A << B ; A < B ; A == B ; A <= B != C ; A and B ; A or B ; A is None ; A is B
@@ -142,6 +83,26 @@ def change_file(data, random, mutate, others):
         case _:
             lines.insert(line, borrowed)
     return "\n".join(lines).encode()
+
+
+def change_selection(data, random, mutate, others):
+    """Most changes to so short a file spoil it, so half keep its form and change what it asks."""
+    if random.randrange(2):
+        return change_file(data, random, mutate, others)
+    text = _text_of(random.choice((data, random.choice(others))))
+    name = re.match(r"[\w.]*", random.choice(seeds.entries())[0]["func"])[0]
+    base = name.partition(".")[0]
+    name = random.choice((name, name, base, f"{base}.", f"{base}_", f"opsmith::{name}"))
+    edits = (
+        (r"(?m)^ops: ([\w.]+)$", rf"ops: [\1, '{name}']"),
+        (r"ops: \[", f"ops: ['{name}', "),
+        (r"ops:\n", f"ops:\n  - {name}\n"),
+        (r"(?m)^dtypes:.*", f"dtypes: [{', '.join(random.sample(_DTYPES, 2))}]"),
+        (r"gradients: \w+", f"gradients: {random.choice(('true', 'false'))}"),
+    )
+    for pattern, new in random.sample(edits, 3):
+        text = re.sub(pattern, new, text, count=1)
+    return text.encode()
 
 
 def _entries_of(data, random):
