@@ -4,6 +4,9 @@
 #include <new>
 #include <tuple>
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): LeakSanitizer's
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* object);
+
 namespace opsmith::detail {
 namespace {
 
@@ -29,6 +32,8 @@ void ThreadState::keep(std::unique_ptr<ThreadState> state) {
     if (pthread_setspecific(key, state.get()) != 0 && has_key) throw std::bad_alloc();
     state->older_.reset(older);
   }
+  // At exit OpenMP ends its threads once the key is gone, and what they kept would pass for a leak.
+  if (__lsan_ignore_object != nullptr) __lsan_ignore_object(state.get());
   std::ignore = state.release();
 }
 
