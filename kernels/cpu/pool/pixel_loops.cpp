@@ -68,6 +68,9 @@ HWY_INLINE hn::Vec<PixelTag<T>> pixel_lanes(int64_t pixel) {
 
 template <class T>
 struct Maxima {
+  // GCC gives an implicit constructor no SIMD target, so it could not call those of NEON vectors.
+  HWY_INLINE Maxima() {}  // NOLINT(modernize-use-equals-default)
+
   hn::Vec<Tag<T>> values;
   hn::Vec<PixelTag<T>> pixels;
 };
