@@ -1,5 +1,10 @@
 # Each harness links with a driver as a test, and with libFuzzer in the build that `run` makes.
 
+# They rely on a cap on their addresses, which qemu-user accepts and ignores.
+if meson.is_cross_build()
+  subdir_done()
+endif
+
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
 fuzz_arguments = {
   'dependencies': [opsmith_dep, dependency('dl')],
